@@ -1,0 +1,7 @@
+"""`python -m tropekit`, which `accelerate launch -m tropekit` and `torchrun -m tropekit` also run."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

@@ -1,0 +1,43 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import TropekitError
+
+COMMANDS = {
+    "detect": "find the metaphorical words in English text",
+    "components": "find each metaphor's tenor, vehicle and ground in Chinese text",
+    "review": "write a sheet of words to check, or read checked sheets back",
+    "stats": "compare metaphor density between groups of documents",
+    "report": "show a run's results as one web page",
+    "train": "train a model, or one stage of LaiDA",
+    "index": "build an index of labelled examples",
+    "evaluate": "score a model and method on a benchmark or a labelled file",
+    "push": "publish a model or an index on the Hugging Face Hub",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. Only that command's module is imported."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="tropekit", description="Find metaphors in text, and say why.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            module = import_module(f".{name}", __name__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    try:
+        return args.run(args) or 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 141
+    except (ValueError, OSError, TropekitError) as error:
+        print(f"tropekit: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,67 @@
+"""English text as sentences of tokens. A token is a word or a piece of punctuation."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+MAX_CHARACTERS = 20_000_000
+
+_ABBREVIATION = r"(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Rev|Gen|Gov|Sen|Rep|Capt|Col|Sgt|Lt|Fig|vs|cf)\."
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_LETTERS = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}\xad\u200b\u2060]--[{_UNSPACED}]]*+"
+_TOKEN = regex.compile(
+    rf"""
+      [A-Za-z]++(?=\ )                                          # the common case, first for speed
+    | (?:https?://|www\.)[!#-;=?-Z_a-z~]*[A-Za-z0-9/]           # a URL, less the punctuation after it
+    | {_ABBREVIATION} | (?:[A-Za-z]\.){{2,}}+(?![A-Za-z])       # Dr.  U.S.
+    | {_LETTERS}(?:(?:[-‐‑'’&@_]|(?<=\d)[.,:](?=\d)){_LETTERS})*+  # don't  well-worn  1,000.5
+    | [{_UNSPACED}][{_UNSPACED}\p{{M}}]*+
+    | \.{{2,}} | -{{2,}} | `` | ''
+    | (?![\s\p{{C}}])\X                                         # one mark or emoji
+    """,
+    regex.VERBOSE | regex.V1,
+)
+_LINE_BREAK = r"(?>\r\n|[\n\r])"
+_SENTENCE_END = regex.compile(
+    rf"""
+      [.!?](?<!\b{_ABBREVIATION}|\b[A-HJ-Z]\.|\.[A-Za-z]\.)["'’”)\]]*+(?=\s++[^\p{{Ll}}])
+    | [。！？\u2029] | {_LINE_BREAK}[^\S\r\n]*+{_LINE_BREAK}
+    """,
+    regex.VERBOSE,
+)
+_WORD = regex.compile(r"[\p{L}\p{N}]")
+
+
+class Sentence(NamedTuple):
+    """Tokens, and where each starts in the text."""
+
+    tokens: list[str]
+    starts: list[int]
+
+
+def check_length(text: str) -> None:
+    """Refuse a document that is too long to annotate."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"A document has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Split it.")
+
+
+@lru_cache(maxsize=1 << 16)
+def is_word(token: str) -> bool:
+    """Whether a token has a letter or digit. Punctuation and emoji do not."""
+    return _WORD.search(token) is not None
+
+
+def split_tokens(text: str) -> list[str]:
+    """The tokens of a text, with no regard to sentences."""
+    return _TOKEN.findall(text)
+
+
+def split_sentences(text: str) -> Iterator[Sentence]:
+    """The sentences of a text. A blank line ends one; a single line break does not."""
+    start = 0
+    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
+        if matches := list(_TOKEN.finditer(text, start, end)):
+            yield Sentence([match[0] for match in matches], [match.start() for match in matches])
+        start = end

@@ -1,0 +1,1 @@
+"""Models, their checkpoints, inference engines and the example index."""

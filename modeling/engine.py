@@ -1,0 +1,62 @@
+"""The copy of a model that inference runs: the same definition, at the precision that the hardware does best."""
+
+import copy
+from itertools import chain
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from .int8 import quantize, supports_int8
+
+Module = TypeVar("Module", bound=nn.Module)
+PRECISIONS = ("int8", "float16", "bfloat16", "float32")
+
+
+def choose_precision(dtype: str | torch.dtype | None, device: torch.device) -> str:
+    """The name of the precision to run at: `dtype`, or for `None` and `"auto"` the fastest sound one."""
+    int8 = device.type == "cpu" and supports_int8()
+    name = str(dtype or "auto").removeprefix("torch.")
+    if name == "auto":
+        return "int8" if int8 else "float16" if device.type == "cuda" else "float32"
+    if name not in PRECISIONS:
+        raise ValueError(f"Unknown dtype {name!r}. Choose from auto, {', '.join(PRECISIONS)}.")
+    if name == "int8" and not int8:
+        raise ValueError("dtype='int8' needs an x86 CPU with AVX2. Leave dtype out to get the best for this device.")
+    return name
+
+
+def tuned(model: Any, precision: str) -> Any:
+    """`model` with its `encoder` at `precision`, for inference. The original keeps its exact weights."""
+    engine = view(model).eval()
+    if precision == "int8":
+        quantize(engine.encoder.float())
+    else:
+        engine.encoder.to(getattr(torch, precision))
+    return engine
+
+
+def view(module: Module) -> Module:
+    """A copy of a module's structure that shares its weights' memory, so that parts can be swapped or cast."""
+    twin = copy.copy(module)
+    twin._parameters = {
+        name: weight if weight is None else nn.Parameter(weight.detach(), requires_grad=False)
+        for name, weight in module._parameters.items()
+    }
+    twin._buffers = dict(module._buffers)
+    twin._forward_pre_hooks = copy.copy(module._forward_pre_hooks)
+    twin._modules = {name: child if child is None else view(child) for name, child in module._modules.items()}
+    return twin
+
+
+def layer_stack(encoder: Any) -> nn.ModuleList:
+    """An encoder's transformer layers; empty for one that reuses a single layer, as ALBERT does."""
+    stacks = (module for module in encoder.modules() if isinstance(module, nn.ModuleList))
+    return next(chain((s for s in stacks if len(s) == encoder.config.num_hidden_layers), [nn.ModuleList()]))
+
+
+def lower_layers(encoder: Module, count: int) -> Module:
+    """A view of an encoder that stops after its first `count` layers."""
+    lower = view(encoder).eval()
+    del layer_stack(lower)[count:]
+    return lower

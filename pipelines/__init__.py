@@ -1,0 +1,1 @@
+"""The two tasks and their parts."""

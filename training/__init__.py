@@ -1,0 +1,1 @@
+"""Training stages, metrics and evaluation."""
