@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tropekit.corpus.banks import read_bank
+from tropekit.corpus.banks import chinese_bank
 from tropekit.corpus.triples import Triple, as_triple, character_f1, wording, wordings
 from tropekit.training.distractors import rule_distractors
 
@@ -62,7 +62,7 @@ def test_an_empty_answer_is_refused():
     ids=["longest", "shortest", "most agreed with", "most written in the text"],
 )
 def test_no_cheap_tell_finds_the_answer(tell, most):
-    rng, rows = Random(0), read_bank("chinese")[:300]
+    rng, rows = Random(0), chinese_bank()[:300]
     pool = [as_triple(row) for row in rows]
     found = 0
     for row, answer in zip(rows, pool, strict=True):
