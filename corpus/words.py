@@ -1,6 +1,6 @@
 """English text as sentences of tokens. A token is a word or a piece of punctuation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ _SENTENCE_END = regex.compile(
     regex.VERBOSE,
 )
 _WORD = regex.compile(r"[\p{L}\p{N}]")
+_ATTACHES_LEFT = regex.compile(r"(?i)[.,;:!?%)\]’”']+|n['’]t|['’](?:s|re|ve|ll|d|m)")
 
 
 class Sentence(NamedTuple):
@@ -65,3 +66,19 @@ def split_sentences(text: str) -> Iterator[Sentence]:
         if matches := list(_TOKEN.finditer(text, start, end)):
             yield Sentence([match[0] for match in matches], [match.start() for match in matches])
         start = end
+
+
+def as_typed(tokens: Sequence[str]) -> tuple[str, list[int]]:
+    """A corpus's tokens joined as a person would type them, and where each starts in that text."""
+    parts: list[str] = []
+    starts: list[int] = []
+    length, after_opener, quoting = 0, True, False
+    for token in tokens:
+        quoting ^= token == '"'
+        closes = _ATTACHES_LEFT.fullmatch(token) or (token == '"' and not quoting)
+        space = "" if after_opener or closes else " "
+        parts.append(space + token)
+        starts.append(length + len(space))
+        length += len(parts[-1])
+        after_opener = token in ("(", "[", "‘", "“", "``", "$", "£") or (token == '"' and quoting)
+    return "".join(parts), starts

@@ -1,10 +1,13 @@
 """The one batching routine: like lengths together, under a budget of padded tokens."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+
+Item = TypeVar("Item")
 
 
 def token_batches(lengths: Sequence[int], budget: int, order: Iterable[int] | None = None) -> list[list[int]]:
@@ -35,3 +38,17 @@ def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return torch.from_numpy(padded)
+
+
+def groups(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
+    """Consecutive items, a group ending as soon as their sizes add up to `limit`."""
+    group: list[Item] = []
+    total = 0
+    for item in items:
+        group.append(item)
+        total += size(item)
+        if total >= limit:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group

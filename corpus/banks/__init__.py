@@ -1,10 +1,46 @@
-"""Examples written for this project by a language model. All their labels are model-labelled."""
+"""Examples written for this project by a language model. All their labels are model-labelled.
+
+`english` and `chinese` are the starter banks. `english_pairs` and `chinese_literal` are only for training, and
+`english_dev` only for development. In the English tables, square brackets mark the labelled word.
+"""
 
 import csv
 from pathlib import Path
+from typing import Any
+
+from ..english import LabelledSentence, with_targets
+from ..words import split_tokens
+
+ENGLISH_BANKS = {"english-bank": "english", "english-pairs": "english_pairs", "english-dev": "english_dev"}
 
 
-def read_bank(name: str) -> list[dict[str, str]]:
-    """The rows of one of this folder's tables."""
+def english_bank(name: str = "english-bank") -> list[LabelledSentence]:
+    """Sentences with one labelled word each."""
+    sentences = []
+    for row in _read(ENGLISH_BANKS[name]):
+        before, _, rest = row["text"].partition("[")
+        words = split_tokens(before + rest.replace("]", "", 1))
+        sentences.append(with_targets(words, [(len(split_tokens(before)), int(row["label"]), row["pos"])]))
+    return sentences
+
+
+def chinese_bank() -> list[dict[str, Any]]:
+    """Sentences with their `tenor`, `vehicle` and `ground`, and three `distractors` each."""
+    rows: list[dict[str, Any]] = _read("chinese")
+    for row in rows:
+        answer = row["tenor"], row["vehicle"], row["ground"]
+        row["distractors"] = [
+            [right if part == "=" else part for part, right in zip(option.split("|"), answer, strict=True)]
+            for option in row["distractors"].split(";")
+        ]
+    return rows
+
+
+def chinese_literal() -> list[str]:
+    """Sentences with no metaphor."""
+    return Path(__file__).with_name("chinese_literal.txt").read_text(encoding="utf-8").splitlines()
+
+
+def _read(name: str) -> list[dict[str, str]]:
     with Path(__file__).with_name(f"{name}.tsv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -1,0 +1,44 @@
+"""`tropekit train melbert`."""
+
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+from .options import add_training_options, positive, schedule_from
+
+
+def add_stages(stages: Any) -> None:
+    parser = stages.add_parser("melbert", help="the English detector, from a base encoder or from a trained model")
+    parser.add_argument(
+        "--data",
+        nargs="+",
+        default=["vua18"],
+        metavar="NAME",
+        help="vua18 (default), vua20, english-bank, english-pairs, labelled files or review sheets",
+    )
+    parser.add_argument("--dev", nargs="+", default=[], metavar="NAME", help="development data, named likewise")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--base", default="FacebookAI/roberta-base", help="any encoder with a fast tokenizer")
+    start.add_argument("--from", dest="start", metavar="MODEL", help="carry on from a trained model, such as melbert")
+    parser.add_argument("--teacher", metavar="MODEL", help="a trained model to distil")
+    method = parser.add_mutually_exclusive_group()
+    method.add_argument("--rank", type=positive, default=32, help="LoRA's rank (default 32)")
+    method.add_argument("--full", action="store_true", help="train the encoder's own weights, not LoRA")
+    parser.add_argument("--frozen-layers", type=int, metavar="N", help="lower layers left as they are (default a third)")
+    parser.add_argument("--encoding", help="of the files, if not UTF-8, UTF-16 or Windows-1252")
+    add_training_options(parser)
+    parser.set_defaults(stage=run)
+
+
+def run(args: Namespace) -> None:
+    from ..training.melbert_recipe import FROM_BASE, FROM_TRAINED, FULL_LEARNING_RATE, Recipe, train_melbert
+
+    if args.start and args.frozen_layers is not None:
+        raise ValueError("--frozen-layers cannot change in a trained model. Leave it out with --from.")
+    default = FROM_TRAINED if args.start else FROM_BASE
+    schedule = schedule_from(args, replace(default, learning_rate=FULL_LEARNING_RATE) if args.full else default)
+    rank = None if args.full else args.rank
+    recipe = Recipe(
+        args.data, args.dev, args.base, args.start, args.teacher, rank, args.frozen_layers, args.limit, args.encoding
+    )
+    train_melbert(recipe, schedule, args.output, args.push_to_hub)

@@ -1,0 +1,94 @@
+"""What the two tasks share: their keywords, the forms of input, batching across documents, and the engine."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from transformers import Pipeline
+
+from ..hub_cards.publish import Publishable
+from ..modeling.engine import choose_precision
+from .batching import groups
+
+Resource = TypeVar("Resource")
+
+
+class MetaphorPipeline(Publishable, Pipeline):
+    """A pipeline that batches across documents by itself, so it needs no `batch_size`.
+
+    `preprocess` checks one input and makes it a document, which has a `text`. `_forward` takes many documents at once.
+    `postprocess` turns one's outcome into rows.
+    """
+
+    model_class: ClassVar[Any]
+    options_class: ClassVar[Any]
+    _load_tokenizer = _load_processor = _load_image_processor = _load_video_processor = False
+    _load_feature_extractor = False
+
+    def __init__(self, model: Any, **keywords: Any) -> None:
+        if not isinstance(model, self.model_class):
+            raise ValueError(f"This task needs a {self.model_class.__name__}, not a {type(model).__name__}.")
+        dtype = keywords.pop("dtype", None) or model.requested_dtype
+        super().__init__(model, **{"tokenizer": model.tokenizer} | keywords)
+        self.options = replace(self.options_class(dtype=dtype), **self._forward_params)
+        self.precision = choose_precision(dtype, self.device)
+        self._resources: dict[str, tuple[Any, Any]] = {}
+
+    def __call__(self, inputs: Any, **keywords: Any) -> Any:
+        """One result for one input, a list for a list, and a lazy iterator for any other iterable."""
+        options = self._options(keywords)
+        single = isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable)
+        if not single and not isinstance(inputs, list | tuple):
+            return (self.postprocess(outcome, options) for outcome in self._outcomes(inputs, options))
+        results = [self.postprocess(outcome, options) for outcome in self._outcomes([inputs] if single else inputs, options)]
+        return results[0] if single else results
+
+    def check(self, text: Any) -> None:
+        """Raise the error that an input would, without running the model."""
+        self.preprocess(text, self.options)
+
+    def save_pretrained(self, folder: str | Path, **keywords: Any) -> None:
+        """Write all that `pipeline(task, model=folder)` needs. `merged=True` includes the base model's weights."""
+        self.model.save_pretrained(folder, **keywords)
+
+    @abstractmethod
+    def preprocess(self, input_: Any, options: Any) -> Any: ...
+
+    @abstractmethod
+    def _forward(self, documents: list[Any], options: Any) -> Iterable[Any]: ...
+
+    @abstractmethod
+    def postprocess(self, outcome: Any, options: Any) -> list[dict[str, Any]]: ...
+
+    def _sanitize_parameters(self, **keywords: Any) -> tuple[dict, dict, dict]:
+        for name in ("local_files_only", "batch_size", "num_workers"):  # transformers' own, which change nothing here
+            keywords.pop(name, None)
+        known = [field.name for field in fields(self.options_class)]
+        if unknown := sorted(keywords.keys() - set(known)):
+            raise TypeError(f"Unknown keyword {unknown[0]!r}. This task takes {', '.join(known)}.")
+        return {}, keywords, {}
+
+    def _options(self, keywords: dict[str, Any]) -> Any:
+        return replace(self.options, **self._sanitize_parameters(**keywords)[1]) if keywords else self.options
+
+    def _outcomes(self, inputs: Iterable[Any], options: Any) -> Iterator[Any]:
+        documents = (self.preprocess(input_, options) for input_ in inputs)
+        for group in groups(documents, lambda document: len(document.text) + 20, self.group_characters):
+            yield from self._forward(group, options)
+
+    @property
+    def group_characters(self) -> int:
+        """How much text to sort into batches at once: enough that little of a batch is padding."""
+        return 100_000 if self.device.type == "cpu" else 1_000_000
+
+    def _resource(self, name: str, key: Any, make: Callable[[], Resource]) -> Resource:
+        """Something costly that depends on a keyword. It is made on first use and kept until `key` changes."""
+        if name not in self._resources or self._resources[name][0] != key:
+            self._resources[name] = key, make()
+        return self._resources[name][1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Engines cannot be pickled, which `datasets.map` does to its function. They are made again on demand."""
+        return vars(self) | {"_resources": {}}

@@ -1,0 +1,41 @@
+"""`pipeline()`. Importing this module registers the models and both tasks with transformers."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoConfig, AutoModel
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from ..hub_cards.bundle import bundled, locate
+from ..modeling.delta import HUB_KEYWORDS
+from ..modeling.melbert import MelBertForMetaphorDetection
+from .detection import MetaphorDetectionPipeline
+
+# Each task's class, and the name of its default model.
+TASKS: dict[str, tuple[Any, str]] = {
+    "metaphor-detection": (MetaphorDetectionPipeline, "melbert"),
+}
+
+
+def pipeline(task: str, model: Any = None, **keywords: Any) -> Any:
+    """A pipeline for `"metaphor-detection"` (English) or `"metaphor-components"` (Chinese).
+
+    Args:
+        model: A bundled model's name, a folder, a Hub id or a loaded model. The default is the task's bundled model.
+        keywords: The task's keywords; `device`; and for a Hub id `revision`, `subfolder`, `token` and `cache_dir`.
+    """
+    if task not in TASKS:
+        raise ValueError(f"Unknown task {task!r}. Choose from {', '.join(TASKS)}.")
+    pipeline_class, default = TASKS[task]
+    keywords.pop("trust_remote_code", None)  # no code is ever loaded from a repository
+    loading = keywords.pop("model_kwargs", {}) | {key: keywords.pop(key) for key in HUB_KEYWORDS if key in keywords}
+    if model is None or isinstance(model, str | Path):
+        model = pipeline_class.model_class.from_pretrained(locate(model or default), **loading)
+    return pipeline_class(model, task=task, **keywords)
+
+
+for _model in (MelBertForMetaphorDetection,):
+    AutoConfig.register(_model.config_class.model_type, _model.config_class)
+    AutoModel.register(_model.config_class, _model)
+for _task, (_class, _default) in TASKS.items():
+    PIPELINE_REGISTRY.register_pipeline(_task, _class, pt_model=AutoModel, default={"model": (str(bundled(_default)), None)})
