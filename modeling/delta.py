@@ -1,31 +1,36 @@
 """Models made of a public encoder and our heads, saved as a small delta or with all their weights."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
-from transformers.utils import cached_file, logging
 
-from ..errors import CheckpointError
+from ..errors import TropekitError
+from ..hub_cards.fetch import HUB_KEYWORDS, fetch
+from ..hub_cards.folders import replacing
+from ..hub_cards.publish import Publishable
+from .checkpoint import FORMAT_VERSION, one_device, read_config, read_model, write_model
 from .index import ExampleIndex
+from .public import load_base
 
-FORMAT_VERSION = 1
-DELTA_FILE = "delta.safetensors"
-MERGED_FILE = "model.safetensors"
-HUB_KEYWORDS = ("revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
+# What `AutoModel` and `transformers.pipeline` pass along, and options that make no difference to these models.
+_UNUSED_KEYWORDS = {
+    *("_from_auto", "_from_pipeline", "_commit_hash", "name_or_path", "adapter_kwargs", "code_revision"),
+    *("trust_remote_code", "use_safetensors", "weights_only", "low_cpu_mem_usage"),
+}
 
 
 class DeltaConfig(PreTrainedConfig):
     """The encoder's own config, and where its weights come from.
 
     `base_model` names the public encoder. `is_delta` says that the folder holds only what differs from it.
+    `lora_factors` counts the factors in the weights file; it is `None` if base and factors do not add up to the
+    encoder. `encoder_edit` names an encoder that has been changed other than by LoRA.
     """
 
     sub_configs: ClassVar = {"encoder_config": AutoConfig}
@@ -39,6 +44,8 @@ class DeltaConfig(PreTrainedConfig):
         lora_scale: float = 2.0,
         frozen_layers: int = 0,
         format_version: int = FORMAT_VERSION,
+        lora_factors: int | None = None,
+        encoder_edit: str | None = None,
         **kwargs: Any,
     ) -> None:
         if isinstance(encoder_config, dict):
@@ -49,13 +56,19 @@ class DeltaConfig(PreTrainedConfig):
         self.lora_scale = lora_scale
         self.frozen_layers = frozen_layers
         self.format_version = format_version
+        self.lora_factors = lora_factors
+        self.encoder_edit = encoder_edit
         attention = getattr(encoder_config, "_attn_implementation", None)
         super().__init__(**kwargs)
         if attention:  # the line above resets it
             encoder_config._attn_implementation = attention
 
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing, as for the model."""
 
-class DeltaModel(PreTrainedModel):
+
+class DeltaModel(Publishable, PreTrainedModel):
     """An `encoder`, its `tokenizer`, and the heads that a subclass adds.
 
     LoRA is merged into the encoder on loading, so inference needs no peft. Its factors stay in `lora`, by the name of
@@ -73,8 +86,12 @@ class DeltaModel(PreTrainedModel):
         self.index: ExampleIndex | None = None
         self.facts: dict[str, Any] = {}
         self.lora: dict[str, Tensor] = {}
+        self.is_merged = False
         self.requested_dtype: str | torch.dtype | None = None
         self._delta_digest: str | None = None
+        self._noted_digest: str | None = None
+        # Modules that are not submodules. An engine, which swaps its own encoder's weights, shares these.
+        self._beside: dict[str, Any] = {"exact_encoder": self.encoder, "retriever": None}
 
     def _init_weights(self, module: torch.nn.Module) -> None:
         """Heads keep torch's own initialisation, and a loaded encoder keeps its weights."""
@@ -82,6 +99,7 @@ class DeltaModel(PreTrainedModel):
     @classmethod
     def from_base(cls, base_model: str, **settings: Any) -> Self:
         """Untrained heads on a public encoder. `settings` go to the config."""
+        base_model = str(Path(base_model).resolve() if Path(base_model).is_dir() else base_model)
         encoder = load_base(AutoModel, base_model)
         model = cls(cls.config_class(encoder.config, base_model, **settings), encoder)
         model.tokenizer = load_base(AutoTokenizer, base_model)
@@ -89,54 +107,51 @@ class DeltaModel(PreTrainedModel):
         return model
 
     @classmethod
-    def from_pretrained(cls, name: str | Path, *, config: DeltaConfig | None = None, **kwargs: Any) -> Self:
-        """Load a delta or merged checkpoint from a folder or the Hub."""
-        hub = {key: kwargs[key] for key in HUB_KEYWORDS if kwargs.get(key) is not None}
-        config = config or cls.config_class.from_pretrained(name, **hub)
-        if config.format_version > FORMAT_VERSION:
-            raise CheckpointError(f"{name} has format {config.format_version}, from a newer tropekit. Upgrade.")
+    def from_pretrained(cls, name: str | Path, *, config: DeltaConfig | None = None, **keywords: Any) -> Self:
+        """Load a delta or merged checkpoint from a folder, a bundled name or the Hub.
+
+        Takes the Hub's keywords, `device` or `device_map`, `dtype` for the pipelines to run at, and config settings.
+        """
+        keywords = {key: value for key, value in keywords.items() if value is not None and key not in _UNUSED_KEYWORDS}
+        hub = {key: keywords.pop(key) for key in HUB_KEYWORDS if key in keywords}
+        dtype = keywords.pop("dtype", keywords.pop("torch_dtype", None))
+        device = one_device(keywords.pop("device", keywords.pop("device_map", "cpu")))
+        folder = fetch(name, **hub)
+        saved = read_config(cls.config_class, folder, name)
+        config = config or saved
+        if unknown := sorted(key for key in keywords if not hasattr(config, key)):
+            raise TropekitError(f"{cls.__name__}.from_pretrained does not take {unknown[0]}=. Leave it out.")
+        config.update(keywords)
         base_hub = {key: hub[key] for key in hub.keys() - {"revision", "subfolder"}}
-        try:
-            weights = load_file(cached_file(name, DELTA_FILE if config.is_delta else MERGED_FILE, **hub))
-        except SafetensorError as error:
-            raise CheckpointError(f"The weights in {name} are damaged ({error}). Fetch them again.") from error
-        model = cls(config, load_base(AutoModel, config.base_model, **base_hub) if config.is_delta else None)
-        model._load(weights, name)
-        own_tokenizer = cached_file(name, "tokenizer.json", _raise_exceptions_for_missing_entries=False, **hub)
-        model.tokenizer = (
-            AutoTokenizer.from_pretrained(name, config=config.encoder_config, **hub)
-            if own_tokenizer
-            else load_base(AutoTokenizer, config.base_model, **base_hub)
-        )
-        if cached_file(name, "index/index.json", _raise_exceptions_for_missing_entries=False, **hub):
-            model.index = ExampleIndex.from_pretrained(Path(name, "index"))
-        model.requested_dtype = kwargs.get("dtype")
-        return model.eval()
+        model = read_model(cls, config, folder, base_hub)
+        model.is_merged, model.requested_dtype = not config.is_delta, dtype
+        if (folder / "retriever" / "config.json").exists():
+            model._beside["retriever"] = partial(_load_retriever, folder / "retriever", base_hub)
+        return model.to(device).eval()
 
-    def _load(self, weights: dict[str, Tensor], name: str | Path) -> None:
-        lora = {key: weights.pop(key) for key in list(weights) if ".lora_" in key}
-        expected = self.heads() if self.config.is_delta else self.state_dict()
-        if missing := sorted((expected.keys() - weights.keys())):
-            raise CheckpointError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")
-        self.load_state_dict(weights, strict=False)
-        if self.config.is_delta:
-            self.merge_lora(lora)
+    def save_pretrained(self, folder: str | Path, merged: bool | None = None, *, with_tokenizer: bool = True) -> None:
+        """Save the model with its tokenizer, index, retriever and card. A failure leaves the folder as it was.
 
-    def save_pretrained(self, folder: str | Path, merged: bool = False, **kwargs: Any) -> None:
-        """Save the delta or, with `merged` or when the encoder is more than its base plus LoRA, all weights."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        self.config.is_delta = not merged and self.is_base_plus_lora
-        if self.config.is_delta:
-            weights = {key: tensor.half() if tensor.is_floating_point() else tensor for key, tensor in (self.heads() | self.lora).items()}
+        Args:
+            merged: Save all weights, not the delta. By default a loaded model keeps its form. A model that is not a
+                Hub encoder plus LoRA is always saved merged.
+            with_tokenizer: If false, a delta relies on its base's tokenizer.
+        """
+        with replacing(folder) as draft:
+            write_model(self, draft, merged, with_tokenizer)
+
+    @property
+    def retriever(self) -> Any:
+        """The `LinguisticEncoder` that is saved with this model, loaded on first use; `None` if there is none."""
+        if isinstance(load := self._beside["retriever"], partial):
+            self._beside["retriever"] = load()
+        return self._beside["retriever"]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "retriever":  # torch would make it a submodule, to be trained and saved as a head
+            self._beside["retriever"] = value
         else:
-            weights = self.state_dict()
-        file = DELTA_FILE if self.config.is_delta else MERGED_FILE
-        save_file({key: tensor.contiguous() for key, tensor in weights.items()}, Path(folder, file), {"format": "pt"})
-        self.config.architectures = [type(self).__name__]
-        self.config.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
-        if self.index:
-            self.index.save_pretrained(Path(folder, "index"))
+            super().__setattr__(name, value)
 
     def heads(self) -> dict[str, Tensor]:
         """Every weight outside the encoder."""
@@ -145,18 +160,31 @@ class DeltaModel(PreTrainedModel):
     @property
     def fingerprint(self) -> str:
         """Names these weights, in delta or merged form and on any device. Indexes and caches are tied to it."""
-        return _digest(tensor.half() for _, tensor in sorted(self.heads().items()))
+        return _digest((tensor.half() for _, tensor in sorted(self.heads().items())), self.encoder_edit or "")
+
+    @property
+    def encoder_edit(self) -> str | None:
+        """Names an encoder that has been changed other than by LoRA, which always changes the heads too."""
+        encoder = self._beside["exact_encoder"]
+        digest = _sample_digest(encoder, torch.float16)
+        return self.config.encoder_edit if self._noted_digest in (None, digest) else digest
 
     @property
     def is_base_plus_lora(self) -> bool:
         """Whether `base_model` and `lora` still add up to the encoder, which full fine-tuning undoes."""
-        return self._delta_digest == self._encoder_digest()
+        return self._delta_digest == _sample_digest(self.encoder, torch.float32)
 
     @torch.no_grad()
     def merge_lora(self, lora: dict[str, Tensor], onto_base: bool = True) -> None:
         """Add LoRA factors to the encoder. Only if it held its base's weights can the model be saved as a delta."""
         self._add_lora(lora, self.config.lora_scale)
-        self.lora, self._delta_digest = (lora, self._encoder_digest()) if onto_base else ({}, None)
+        self.note_lora(lora if onto_base else None)
+
+    def note_lora(self, lora: dict[str, Tensor] | None) -> None:
+        """Record that the encoder is now its base plus these factors or, with `None`, that it is something else."""
+        self.lora = lora or {}
+        self._delta_digest = None if lora is None else _sample_digest(self.encoder, torch.float32)
+        self._noted_digest = _sample_digest(self.encoder, torch.float16)
 
     @torch.no_grad()
     def unmerge_lora(self) -> dict[str, Tensor]:
@@ -171,33 +199,22 @@ class DeltaModel(PreTrainedModel):
             weight = self.get_parameter(f"{layer}.weight")
             weight.addmm_(lora[f"{layer}.lora_B"].to(weight), lora[f"{layer}.lora_A"].to(weight), alpha=scale)
 
-    def _encoder_digest(self) -> str:
-        return _digest(weight.flatten()[:: 1 + weight.numel() // 1021] for weight in self.encoder.parameters())
+
+def _load_retriever(folder: Path, hub: dict[str, Any]) -> Any:
+    from .linguistic import LinguisticEncoder
+
+    return LinguisticEncoder.from_pretrained(folder, **hub)
 
 
-def load_base(auto_class: Any, name: str, **hub: Any) -> Any:
-    """A public encoder in fp32, or its tokenizer. One that is already cached costs no request."""
-    options = {"dtype": torch.float32} if auto_class is AutoModel else {}
-    try:
-        with _quiet():
-            return auto_class.from_pretrained(name, **options, **hub | {"local_files_only": True})
-    except OSError:
-        return auto_class.from_pretrained(name, **options, **hub)
+def _sample_digest(encoder: torch.nn.Module, dtype: torch.dtype) -> str:
+    """A digest of about a thousand numbers from each weight, which is quick and notices any training."""
+    return _digest(
+        weight.detach().flatten()[:: 1 + weight.numel() // 1021].to(dtype) for weight in encoder.parameters()
+    )
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide transformers' report that a base model's language-model head goes unused."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-
-
-def _digest(tensors: Iterable[Tensor]) -> str:
-    digest = hashlib.sha256()
+def _digest(tensors: Iterable[Tensor], start: str = "") -> str:
+    digest = hashlib.sha256(start.encode())
     for tensor in tensors:
-        digest.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
     return digest.hexdigest()[:16]

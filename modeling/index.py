@@ -1,26 +1,56 @@
 """Labelled examples, searchable by their vectors. Both tasks use it."""
 
-import json
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import CheckpointError
+from ..hub_cards.cards import write_card
+from ..hub_cards.facts import shareable, write_json
+from ..hub_cards.fetch import fetch
+from ..hub_cards.folders import INDEX_FILES, damaged, read_json, replacing
+from ..hub_cards.publish import Publishable
 from .neighbours import build_faiss
 
 FORMAT_VERSION = 1
+# Where an index is in its own folder, a detector's, and a components model's or adapter's.
+_PLACES = ("", "index/", "retriever/index/")
 
 
-class ExampleIndex:
-    """A FAISS index and a table with one row for each of its vectors.
+class _Unparsed(NamedTuple):
+    """An index's files as they were on loading, whatever has become of their folder since."""
 
-    `encoder` is the fingerprint of the model that made the vectors. `facts` are for the index's card.
+    folder: Path
+    vectors: bytes
+    rows: bytes
+
+    def parse(self) -> tuple[Any, Any]:
+        import faiss
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            vectors = faiss.deserialize_index(np.frombuffer(self.vectors, np.uint8))
+            rows = pq.ParquetFile(pa.BufferReader(self.rows)).read()
+        except (RuntimeError, ValueError, OSError) as error:
+            raise damaged(self.folder, "its vectors or examples cannot be read") from error
+        if vectors.ntotal != len(rows):
+            raise damaged(self.folder, f"{vectors.ntotal} vectors for {len(rows)} examples")
+        return vectors, rows
+
+
+class ExampleIndex(Publishable):
+    """A FAISS index, `vectors`, and a table, `rows`, with one row for each of its vectors.
+
+    `encoder` is the fingerprint of the model that made the vectors. `facts` are for the index's card. A loaded index
+    imports faiss and pyarrow only when it is first used.
     """
 
     def __init__(self, vectors: Any, rows: Any, encoder: str, facts: dict[str, Any] | None = None) -> None:
-        self.vectors, self.rows, self.encoder, self.facts = vectors, rows, encoder, facts or {}
+        self._contents: tuple[Any, Any] | _Unparsed = vectors, rows
+        self.encoder, self.facts = encoder, facts or {}
 
     @classmethod
     def build(cls, vectors: NDArray, rows: list[dict[str, Any]], encoder: str, **facts: Any) -> Self:
@@ -28,6 +58,19 @@ class ExampleIndex:
         import pyarrow as pa
 
         return cls(build_faiss(vectors), pa.Table.from_pylist(rows), encoder, facts)
+
+    @property
+    def vectors(self) -> Any:
+        return self._parsed()[0]
+
+    @property
+    def rows(self) -> Any:
+        return self._parsed()[1]
+
+    def _parsed(self) -> tuple[Any, Any]:
+        if isinstance(contents := self._contents, _Unparsed):
+            self._contents = contents = contents.parse()
+        return contents
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,26 +87,35 @@ class ExampleIndex:
         distances, ids = self.vectors.search(np.ascontiguousarray(queries, np.float32), k)
         distinct, places = np.unique(ids, return_inverse=True)
         rows = self.rows.take(distinct.clip(min=0)).to_pylist()
+        columns = places.reshape(ids.shape).tolist(), distances.clip(min=0).tolist(), ids.tolist()
         return [
             [{**rows[place], "distance": distance} for place, distance, id_ in zip(*found, strict=True) if id_ >= 0]
-            for found in zip(places.reshape(ids.shape).tolist(), distances.clip(min=0).tolist(), ids.tolist(), strict=True)
+            for found in zip(*columns, strict=True)
         ]
 
     @classmethod
     def from_pretrained(cls, name: str | Path, **hub: Any) -> Self:
-        import faiss
-        import pyarrow.parquet as pq
-
-        info = json.loads(Path(name, "index.json").read_bytes())
-        vectors = faiss.read_index(str(Path(name, "index.faiss")))
-        return cls(vectors, pq.read_table(Path(name, "examples.parquet")), info["encoder"], info["facts"])
+        """Load an index, or a model's own index, from a folder or the Hub."""
+        root = fetch(name, files=[place + file for place in _PLACES for file in INDEX_FILES], **hub)
+        folder = next((root / place for place in _PLACES if (root / place / "index.json").is_file()), None)
+        if folder is None:
+            raise CheckpointError(f"{name} holds no index. Check the name and subfolder, or run `tropekit index`.")
+        info = read_json(folder / "index.json", FORMAT_VERSION)
+        try:
+            index = cls(None, None, info["encoder"], info["facts"])
+            index._contents = _Unparsed(folder, *((folder / file).read_bytes() for file in INDEX_FILES[1:]))
+        except (KeyError, FileNotFoundError) as error:
+            raise damaged(folder, error) from error
+        return index
 
     def save_pretrained(self, folder: str | Path) -> None:
+        """Save the vectors, the examples with their text, and a card."""
         import faiss
         import pyarrow.parquet as pq
 
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        faiss.write_index(self.vectors, str(Path(folder, "index.faiss")))
-        pq.write_table(self.rows, Path(folder, "examples.parquet"))
-        info = {"format_version": FORMAT_VERSION, "encoder": self.encoder, "facts": self.facts}
-        Path(folder, "index.json").write_text(json.dumps(info, indent=2))
+        with replacing(folder) as draft:
+            (draft / "index.faiss").write_bytes(faiss.serialize_index(self.vectors).data)
+            pq.write_table(self.rows, draft / "examples.parquet", compression="zstd")
+            info = {"format_version": FORMAT_VERSION, "encoder": self.encoder, "facts": shareable(self.facts)}
+            write_json(draft / "index.json", info)
+            write_card(draft, "index", self.facts)
