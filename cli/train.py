@@ -2,12 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
-from . import train_melbert
+from . import train_components, train_melbert
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     stages = parser.add_subparsers(required=True, metavar="STAGE")
-    for module in (train_melbert,):
+    for module in (
+        train_melbert,
+        train_components,
+    ):
         module.add_stages(stages)
 
 

@@ -24,7 +24,9 @@ def add_stages(stages: Any) -> None:
     method = parser.add_mutually_exclusive_group()
     method.add_argument("--rank", type=positive, default=32, help="LoRA's rank (default 32)")
     method.add_argument("--full", action="store_true", help="train the encoder's own weights, not LoRA")
-    parser.add_argument("--frozen-layers", type=int, metavar="N", help="lower layers left as they are (default a third)")
+    parser.add_argument(
+        "--frozen-layers", type=int, metavar="N", help="lower layers left as they are (default a third)"
+    )
     parser.add_argument("--encoding", help="of the files, if not UTF-8, UTF-16 or Windows-1252")
     add_training_options(parser)
     parser.set_defaults(stage=run)

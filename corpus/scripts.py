@@ -10,7 +10,9 @@ _LATIN = regex.compile(r"\p{Latin}")
 _HAN = regex.compile(r"\p{Han}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _LANGUAGES = {"CJK": "Chinese", "LATIN": "English or another language in Latin script", "HANGUL": "Korean"}
-_TASKS = "metaphor-detection (`tropekit detect`) reads English; metaphor-components (`tropekit components`) reads Chinese"
+_TASKS = (
+    "metaphor-detection (`tropekit detect`) reads English; metaphor-components (`tropekit components`) reads Chinese"
+)
 
 
 def require_english(text: str) -> None:

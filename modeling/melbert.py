@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput
 
 from .delta import DeltaConfig, DeltaModel
 from .engine import lower_layers
+from .pooling import mean_of_pieces
 
 POS_TAGS = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SYM VERB X".split()  # noqa: SIM905
 POS_LOSS_WEIGHT = 0.1
@@ -105,11 +106,3 @@ class MelBertForMetaphorDetection(DeltaModel):
                 loss = loss + POS_LOSS_WEIGHT * pos_loss
         scores = torch.sigmoid(self.config.slope * logits + self.config.intercept)
         return MelBertOutput(loss=loss, logits=logits, scores=scores, pos_logits=pos_logits, h_t=h_t)
-
-
-def mean_of_pieces(hidden: Tensor, word_ids: Tensor, words: int) -> Tensor:
-    """Piece vectors (B, T, hidden) averaged into word vectors (words, hidden)."""
-    rows = word_ids.flatten() + 1  # row 0 collects the context
-    sums = hidden.new_zeros(words + 1, hidden.shape[-1]).index_add_(0, rows, hidden.flatten(0, 1))
-    counts = hidden.new_zeros(words + 1).index_add_(0, rows, hidden.new_ones(len(rows)))
-    return (sums / counts.clamp(min=1)[:, None])[1:]

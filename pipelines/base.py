@@ -42,7 +42,9 @@ class MetaphorPipeline(Publishable, Pipeline):
         single = isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable)
         if not single and not isinstance(inputs, list | tuple):
             return (self.postprocess(outcome, options) for outcome in self._outcomes(inputs, options))
-        results = [self.postprocess(outcome, options) for outcome in self._outcomes([inputs] if single else inputs, options)]
+        results = [
+            self.postprocess(outcome, options) for outcome in self._outcomes([inputs] if single else inputs, options)
+        ]
         return results[0] if single else results
 
     def check(self, text: Any) -> None:

@@ -123,7 +123,9 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
         """Let the LLM decide the targets or, in running text, the words that the model is least sure of."""
         name = options.method or "dmd"
         words = [(item, index) for item in scored for index in _unsure(item.annotation, threshold, options)]
-        examples, senses = (options.explain or needs for needs in (METHODS[name].needs_examples, METHODS[name].needs_senses))
+        examples, senses = (
+            options.explain or needs for needs in (METHODS[name].needs_examples, METHODS[name].needs_senses)
+        )
         queries = self._queries(words, options, examples, senses, required=METHODS[name].needs_senses)
         llm = self._resource("llm", options.llm, lambda: as_llm(options.llm))
         for item in scored:
@@ -153,9 +155,13 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
         neighbours: Sequence[list[dict[str, Any]]] = [[] for _ in words]
         if examples and options.num_examples:
             scorer = self.scorer(options.dtype)
-            store = self._resource("index", options.examples, lambda: open_datastore(options.examples, self.model, scorer))
+            store = self._resource(
+                "index", options.examples, lambda: open_datastore(options.examples, self.model, scorer)
+            )
             neighbours = store.search(np.array([item.h_t[index] for item, index in words]), options.num_examples)
-        dictionary = senses and self._resource("dictionary", options.dictionary, lambda: as_dictionary(options.dictionary))
+        dictionary = senses and self._resource(
+            "dictionary", options.dictionary, lambda: as_dictionary(options.dictionary)
+        )
         queries = []
         for (item, index), nearest in zip(words, neighbours, strict=True):
             word, pos = item.annotation.words[index], item.annotation.pos[index]

@@ -7,13 +7,17 @@ from transformers import AutoConfig, AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from ..hub_cards.bundle import bundled, locate
+from ..modeling.components import MetaphorComponentsModel
 from ..modeling.delta import HUB_KEYWORDS
+from ..modeling.linguistic import LinguisticEncoder
 from ..modeling.melbert import MelBertForMetaphorDetection
+from .components import MetaphorComponentsPipeline
 from .detection import MetaphorDetectionPipeline
 
 # Each task's class, and the name of its default model.
 TASKS: dict[str, tuple[Any, str]] = {
     "metaphor-detection": (MetaphorDetectionPipeline, "melbert"),
+    "metaphor-components": (MetaphorComponentsPipeline, "components"),
 }
 
 
@@ -34,8 +38,10 @@ def pipeline(task: str, model: Any = None, **keywords: Any) -> Any:
     return pipeline_class(model, task=task, **keywords)
 
 
-for _model in (MelBertForMetaphorDetection,):
+for _model in (MelBertForMetaphorDetection, MetaphorComponentsModel, LinguisticEncoder):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)
 for _task, (_class, _default) in TASKS.items():
-    PIPELINE_REGISTRY.register_pipeline(_task, _class, pt_model=AutoModel, default={"model": (str(bundled(_default)), None)})
+    PIPELINE_REGISTRY.register_pipeline(
+        _task, _class, pt_model=AutoModel, default={"model": (str(bundled(_default)), None)}
+    )

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ..corpus.sources import write_whole
-from ..modeling.melbert import mean_of_pieces
+from ..modeling.pooling import mean_of_pieces
 from .batching import token_batches, token_budget
 from .windows import WindowMaker
 

@@ -60,3 +60,22 @@ def corpora():
 
     if not os.environ.get("TROPEKIT_DATA"):
         pytest.skip("TROPEKIT_DATA is not set")
+
+
+@pytest.fixture(scope="session")
+def tiny_components(tiny_base, tmp_path_factory):
+    """The folder of an untrained components model, with a retriever over a few starter examples."""
+    import torch
+
+    from tropekit import LinguisticEncoder, MetaphorComponentsModel
+    from tropekit.corpus.banks import chinese_bank
+    from tropekit.pipelines.retrieval import build_bank
+
+    torch.manual_seed(0)
+    model = MetaphorComponentsModel.from_base(tiny_base, frozen_layers=1, pointer_size=8, threshold=0.0).eval()
+    retriever = LinguisticEncoder.from_base(tiny_base).eval()
+    retriever.index = build_bank(retriever, chinese_bank()[:20], data=["chinese-bank"])
+    model.retriever = retriever
+    folder = tmp_path_factory.mktemp("models") / "components"
+    model.save_pretrained(folder)
+    return str(folder)

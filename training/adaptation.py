@@ -42,7 +42,9 @@ def _lora(model: DeltaModel, rank: int, int8: bool) -> Iterator[None]:
     earlier = model.unmerge_lora() if is_delta else {}
     rank = next((len(factor) for key, factor in earlier.items() if key.endswith("lora_A")), rank)
     targets = [name for name, part in encoder.named_modules() if type(part) is nn.Linear and part.weight.requires_grad]
-    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=model.config.lora_scale * rank, target_modules=targets), encoder)
+    inject_adapter_in_model(
+        LoraConfig(r=rank, lora_alpha=model.config.lora_scale * rank, target_modules=targets), encoder
+    )
     layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, LoraLayer)}
     factors = {
         f"{name}.{side}": getattr(layer, side)["default"].weight

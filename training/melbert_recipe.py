@@ -62,7 +62,10 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
     history = fit_melbert(model, train, dev, schedule, recipe.rank, output, accelerator)
 
     if accelerator.is_main_process:
-        settings = {"start": recipe.start and Path(recipe.start).name, "teacher": recipe.teacher and Path(recipe.teacher).name}
+        settings = {
+            "start": recipe.start and Path(recipe.start).name,
+            "teacher": recipe.teacher and Path(recipe.teacher).name,
+        }
         settings |= {"lora_rank": recipe.rank, "frozen_layers": model.config.frozen_layers, "sentences": len(train)}
         settings |= asdict(schedule) | {"checkpoint_seconds": None}
         results = []

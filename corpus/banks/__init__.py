@@ -41,6 +41,12 @@ def chinese_literal() -> list[str]:
     return Path(__file__).with_name("chinese_literal.txt").read_text(encoding="utf-8").splitlines()
 
 
+def chinese_grounds() -> dict[str, list[str]]:
+    """For each common vehicle, what writers usually mean by it."""
+    rows = _read("chinese_grounds")
+    return {vehicle: row["grounds"].split("|") for row in rows for vehicle in row["vehicles"].split("|")}
+
+
 def _read(name: str) -> list[dict[str, str]]:
     with Path(__file__).with_name(f"{name}.tsv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -1,0 +1,172 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from accelerate import Accelerator
+
+from tropekit import ExampleIndex, MelBertForMetaphorDetection, MetaphorComponentsModel, pipeline
+from tropekit.cli import main
+from tropekit.corpus.english import UNKNOWN, labelled
+from tropekit.corpus.triples import Triple
+from tropekit.pipelines.reader import Reader
+from tropekit.pipelines.scoring import Scorer
+from tropekit.training.calibration import best_threshold, calibrate, sigmoid
+from tropekit.training.components import fit_components, fit_judge
+from tropekit.training.components_data import Lesson, question
+from tropekit.training.loop import Schedule, fit
+from tropekit.training.teaching import anchor
+
+WORDS = ["the", "cat", "sat", "on", "mat", "soared", "in", "time"]
+
+
+def write_conll(path, metaphors, count=150):
+    rng = random.Random(0)
+    sentences = (rng.choices(WORDS, k=6) for _ in range(count))
+    tagged = ("".join(f"{w}\t{'B-METAPHOR' if w in metaphors else 'O'}\n" for w in words) for words in sentences)
+    path.write_text("\n".join(tagged))
+    return str(path)
+
+
+def flagged(folder):
+    return [row["word"] for row in pipeline("metaphor-detection", folder)("the cat soared in time on mat")]
+
+
+class Line(torch.nn.Module):
+    """Fits y = 3x, and can be made to fail at a given step."""
+
+    def __init__(self, fail_at=None):
+        super().__init__()
+        self.slope, self.calls, self.fail_at = torch.nn.Parameter(torch.zeros(1)), 0, fail_at
+
+    def forward(self, x):
+        self.calls += 1
+        if self.calls == self.fail_at:
+            raise KeyboardInterrupt
+        self.loss = (torch.nn.functional.dropout(self.slope * x, 0.2) - 3 * x).square().mean()
+        return self
+
+
+def fit_line(model, output, score=None, epochs=3):
+    schedule = Schedule(epochs=epochs, learning_rate=0.2, batch_size=2, average=0.3, checkpoint_seconds=0)
+    fit(model, range(10), [1] * 10, lambda xs: {"x": torch.tensor(xs) / 5}, schedule, output, Accelerator(), score)
+    return model.slope.item()
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        fit_line(Line(fail_at=8), tmp_path / "broken")
+    with pytest.raises(ValueError, match="other data or settings"):
+        fit_line(Line(), tmp_path / "broken", epochs=4)
+    resumed = Line()
+    assert fit_line(resumed, tmp_path / "broken") == fit_line(Line(), tmp_path / "whole")
+    assert resumed.calls == 15 - 7
+
+
+def test_the_best_epoch_is_kept(tmp_path):
+    model, seen = Line(), []
+
+    def score():
+        seen.append(model.slope.item())
+        return [0.1, 0.9, 0.5][len(seen) - 1]
+
+    assert fit_line(model, tmp_path / "run", score) == seen[1] != seen[2]
+
+
+def test_calibration_recovers_the_true_curve():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 4, 20_000)
+    truth = sigmoid(0.5 * logits - 1)
+    labels = (rng.random(len(logits)) < truth).astype(int)
+    assert calibrate(logits, labels) == pytest.approx((0.5, -1), abs=0.05)
+    threshold, f1 = best_threshold(truth, labels)
+    assert threshold == pytest.approx(f1 / 2, abs=0.06)  # the optimum for calibrated scores
+
+
+@pytest.mark.parametrize("method", [[], ["--full", "--frozen-layers", "0"]], ids=["lora", "full"])
+def test_training_learns_and_can_be_corrected(tiny_base, tmp_path, method):
+    quick = ["--learning-rate", "0.01", "--batch-tokens", "120"]
+    data, first, second = write_conll(tmp_path / "a.conll", {"soared", "in"}), tmp_path / "first", tmp_path / "second"
+    assert main(["train", "melbert", "--base", tiny_base, "--data", data, "-o", str(first), *quick, *method]) == 0
+    assert flagged(first) == ["soared", "in"]
+    assert (first / "delta.safetensors").exists() == (not method)
+    assert not (tmp_path / "first.checkpoint").exists()
+
+    data = write_conll(tmp_path / "b.conll", {"soared"})
+    assert main(["train", "melbert", "--from", str(first), "--data", data, "-o", str(second), *quick]) == 0
+    assert flagged(second) == ["soared"]
+    model = MelBertForMetaphorDetection.from_pretrained(second)
+    assert model.index.encoder == model.fingerprint
+    assert model.facts["data"] == ["a.conll", "b.conll"]
+
+
+def test_a_student_learns_from_its_teacher(tiny_base, tiny_melbert, tmp_path):
+    data = write_conll(tmp_path / "a.conll", {"soared"})
+    arguments = ["--base", tiny_base, "--teacher", tiny_melbert, "--data", data, "--learning-rate", "0.01"]
+    assert main(["train", "melbert", *arguments, "--batch-tokens", "120", "-o", str(tmp_path / "student")]) == 0
+    assert flagged(tmp_path / "student") == ["soared"]
+
+
+def test_anchoring_leaves_corrected_words_free(tiny_melbert):
+    model = MelBertForMetaphorDetection.from_pretrained(tiny_melbert)
+    model.config.threshold = 1.0
+    (sentence,) = anchor(Scorer(model), [labelled(["in", "cat", "In"], [1, UNKNOWN, UNKNOWN])])
+    held = Scorer(model)([sentence["words"]]).scores[1]
+    assert sentence["labels"] == [1, pytest.approx(held, abs=1e-3), UNKNOWN]
+
+
+@pytest.mark.parametrize(("data", "message"), [("mohx", "test set"), ("missing.csv", "neither a file")])
+def test_unusable_data_is_refused(tmp_path, capsys, data, message):
+    assert main(["train", "melbert", "--data", data, "-o", str(tmp_path / "model")]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_index_command(tiny_melbert, tiny_components, tmp_path):
+    data = write_conll(tmp_path / "a.conll", {"soared"}, count=5)
+    assert main(["index", data, "--model", tiny_melbert, "-o", str(tmp_path / "english")]) == 0
+    assert len(ExampleIndex.from_pretrained(tmp_path / "english")) == 30
+    (tmp_path / "zh.csv").write_text("text,tenor,vehicle,ground\n月亮像小船。,月亮,小船,弯\n", encoding="utf-8")
+    assert main(["index", str(tmp_path / "zh.csv"), "--model", tiny_components, "-o", str(tmp_path / "chinese")]) == 0
+    rows = pipeline("metaphor-components", tiny_components)("雪花像糖。", explain=True, examples=tmp_path / "chinese")
+    assert [example["vehicle"] for example in rows[0]["explanation"]["examples"]] == ["小船"]
+
+
+def test_both_heads_learn(tiny_base, tmp_path):
+    torch.manual_seed(0)
+    answer, swapped = Triple("月亮", "小船", "弯弯的"), Triple("小船", "月亮", "明亮")
+    text, literal = "月亮像小船一样弯弯的。", "我们今天去学校了。"
+    model = MetaphorComponentsModel.from_base(tiny_base, pointer_size=8)
+    schedule = Schedule(epochs=40, learning_rate=0.01)
+    fit_components(
+        model, [question(text, answer, [swapped]), Lesson(literal, [])], schedule, 4, tmp_path, Accelerator()
+    )
+    (found,), (nothing,) = Reader(model).find([text, literal])
+    assert (found.triple(text), found.score > 0.5 > nothing.score) == (answer, True)
+    assert Reader(model).choose([text], [[swapped, answer]])[0][1] > 0.9
+
+
+def test_a_reworded_answer_is_found_in_its_text():
+    lesson = question("友谊如同沙漠中的珍贵雪花。", Triple("友情", "沙漠中的雪花", "稀有"), [])
+    (metaphor,) = lesson.metaphors
+    assert (metaphor["vehicle_span"], metaphor["ground_span"]) == ([4, 12], None)
+
+
+def test_the_judge_trusts_the_clue_that_tells():
+    rng = np.random.default_rng(0)
+    tables = [rng.normal(size=(size, 2)).astype(np.float32) for size in rng.integers(2, 5, 200)]
+    for table in tables:
+        table[0, 1] += 3
+    noise, telling = fit_judge(tables)
+    assert telling > 5 * abs(noise)
+
+
+def test_components_command_reports_out_of_fold(tiny_base, tiny_components, tmp_path):
+    data = ["--pretrain", "chinese-bank", "--data", "chinese-bank", "--limit", "24", "--folds", "2", "--epochs", "1"]
+    models = ["--base", tiny_base, "--retriever", f"{tiny_components}/retriever"]
+    assert main(["train", "components", *data, *models, "-o", str(tmp_path / "model")]) == 0
+    model = MetaphorComponentsModel.from_pretrained(tmp_path / "model")
+    (result,) = model.facts["results"]
+    assert "out of fold" in result["split"]
+    assert 0 < result["n"] <= 24
+    assert model.judge[1:].any()
+    assert model.retriever.index is not None
