@@ -1,12 +1,14 @@
-"""A document, and what was found in it."""
+"""A document with what was found in it, and the run that found it."""
 
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 DETECTION, COMPONENTS = "metaphor-detection", "metaphor-components"
 PARTS = ("tenor", "vehicle", "ground")
 CONTENT_POS = ("NOUN", "VERB", "ADJ", "ADV")
+SUFFIX = ".results"
 
 
 @dataclass
@@ -26,6 +28,18 @@ class Document:
     extras: dict[int, dict[str, Any]] = field(default_factory=dict)  # by word: "explanation", "decided_by"
     metaphors: list[dict[str, Any]] = field(default_factory=list)
     corrections: dict[int, bool] = field(default_factory=dict)  # reviewers' verdicts, by word or by metaphor
+    ignored: list[list[int]] = field(default_factory=list)  # spans of the text that the model is not shown
+    tokenised: bool = False  # the words are the user's own tokens, punctuation too, and make one sentence
+
+    @property
+    def masked(self) -> str:
+        """The text with spaces over what is ignored, so that offsets into it are offsets into `text`."""
+        pieces, done = [], 0
+        for start, end in sorted(self.ignored):
+            if end > done:
+                pieces += [self.text[done:start], " " * (end - max(start, done))]
+                done = end
+        return "".join(pieces) + self.text[done:]
 
     @property
     def words(self) -> list[str]:
@@ -45,3 +59,23 @@ class Document:
         if self.metaphors:
             return [json.dumps([[row[part], row["spans"][part]] for part in PARTS]) for row in self.metaphors]
         return [f"{start}:{end}" for start, end in zip(self.starts, self.ends, strict=True)]
+
+
+@dataclass
+class Run:
+    """What made the results, and how its output was asked for."""
+
+    task: str = DETECTION
+    model: str = ""
+    fingerprint: str = ""
+    threshold: float | None = 0.5
+    options: dict[str, Any] = field(default_factory=dict)
+    all_words: bool = False
+    pos: list[str] = field(default_factory=list)  # the parts of speech that the output keeps; all if empty
+    columns: dict[str, str] = field(default_factory=dict)  # the inputs' other columns, each with `cells.kind_of` it
+    failures: list[str] = field(default_factory=list)  # a message for each document that was left out
+
+
+def store_of(output: Path) -> Path:
+    """Where an output's results are kept."""
+    return output.with_name(output.name + SUFFIX)

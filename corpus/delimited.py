@@ -10,11 +10,9 @@ from typing import Any, BinaryIO, TextIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .cells import FORMULA, NUMBER
 from .disk import open_text
 from .headers import HEAD, Row, extent, find_header, has_any, name_cells
-
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_NUMBER = r"^[+-]?[0-9]+([.,][0-9]+)?$"
 
 
 def read_delimited(path: Path, expect: Sequence[str], encoding: str | None, legacy: str) -> Iterator[Row | ValueError]:
@@ -62,6 +60,9 @@ def _fit(head: list[list[str]], expect: Sequence[str]) -> tuple[float, ...]:
 
 
 def _is_well_quoted(file: TextIO) -> bool:
+    file.seek(0)
+    if any('\t" ' in line for line in file):  # a quotation mark that is a token of a tokenised sentence
+        return False
     try:
         deque(_reader(file, "\t", strict=True), maxlen=0)
     except csv.Error:
@@ -87,13 +88,13 @@ def write_lines(file: BinaryIO, pieces: Sequence[pa.Array | str], separator: str
 
 
 def _cells(column: pa.Array, delimiter: str) -> pa.Array:
-    """Cells quoted where they need it. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Cells quoted where they need it. This is `cells.escape` too, for a whole column at once."""
     if pa.types.is_dictionary(column.type):
         return _cells(column.dictionary, delimiter).take(column.indices)
     if not pa.types.is_string(column.type):
         return column.cast(pa.string())
-    if (formula := pc.match_substring_regex(column, _FORMULA)).true_count:
-        formula = pc.and_not(formula, pc.match_substring_regex(column, _NUMBER))
+    if (formula := pc.match_substring_regex(column, FORMULA.pattern)).true_count:
+        formula = pc.and_not(formula, pc.match_substring_regex(column, NUMBER.pattern))
         column = pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
     # Excel parts cells at semicolons in much of Europe, so those are quoted too.
     special = '[,;\t"\r\n]' if delimiter == "," else '[\t"\r\n]'

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-import uuid
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,9 +21,22 @@ def decode(data: bytes, encoding: str | None = None, legacy: str = ENGLISH) -> s
         return data.decode(encoding or _encoding_of(data, legacy)).removeprefix("\ufeff")
 
 
+def check_encoding(name: str | None) -> None:
+    try:
+        "a".encode(name or "utf-8")
+    except LookupError:
+        raise ValueError(f"There is no encoding named {name!r}. Try utf-8, utf-16-le, cp1252 or big5.") from None
+
+
+def mended(text: str) -> str:
+    """A text with U+FFFD for each half of an emoji that was cut in two, which no file can hold."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
 @contextmanager
 def open_text(path: Path, encoding: str | None = None, legacy: str = ENGLISH) -> Iterator[TextIO]:
     """A text file of any size as a stream, with its line ends as they are."""
+    check_encoding(encoding)
     name = codecs.lookup(encoding or _encoding_of(_sample(path), legacy)).name
     with _decoding(), path.open(encoding="utf-8-sig" if name == "utf-8" else name, newline="") as file:
         yield file
@@ -32,7 +45,8 @@ def open_text(path: Path, encoding: str | None = None, legacy: str = ENGLISH) ->
 def _encoding_of(data: bytes, legacy: str) -> str:
     from charset_normalizer import from_bytes
 
-    if (match := from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy]).best()) is None:
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy]).best()
+    if match is None or "\0" in str(match)[:8]:
         raise ValueError(f"This is not text in UTF-8, UTF-16 or {legacy}. {_ADVICE}")
     return match.encoding
 
@@ -66,9 +80,9 @@ def check_archive(path: Path) -> None:
 
 
 @contextmanager
-def drafting(path: Path, folder: Path | None = None) -> Iterator[Path]:
-    """Yields a file to write, in `folder` or beside `path`. It takes the place of `path` once it is safely on disk."""
-    draft = (folder or path.parent) / f".{uuid.uuid4().hex}.draft"
+def drafting(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` once it is safely on disk."""
+    draft = path.with_name(f".{path.name}.draft")  # always the same, so a rerun clears what a killed run left
     try:
         yield draft
         with draft.open("r+b") as file:

@@ -7,8 +7,9 @@ is only ever replaced whole. `corrections.json` has the reviewers' verdicts, whi
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from itertools import chain
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from .annotated import DETECTION, Document
+from .annotated import SUFFIX, Document
+from .annotated import Run as Run
+from .annotated import store_of as store_of
 from .disk import drafting
 
 VERSION = 1
-SUFFIX = ".results"
 _DOCUMENTS, _CORRECTIONS = "documents.parquet", "corrections.json"
-_JSON_FIELDS = ("columns", "extras", "metaphors")
+_JSON_FIELDS = ("columns", "extras", "metaphors", "ignored")
 SCHEMA = pa.schema(
     {
         "name": pa.string(),
         "text": pa.large_string(),
         "length": pa.int64(),
+        "tokenised": pa.bool_(),
         "starts": pa.list_(pa.int32()),
         "ends": pa.list_(pa.int32()),
         "pos": pa.list_(pa.string()),
@@ -37,26 +40,6 @@ SCHEMA = pa.schema(
         **dict.fromkeys(_JSON_FIELDS, pa.large_string()),
     }
 )
-
-
-@dataclass
-class Run:
-    """What made the results, and how its output was asked for."""
-
-    task: str = DETECTION
-    model: str = ""
-    fingerprint: str = ""
-    threshold: float | None = 0.5
-    options: dict[str, Any] = field(default_factory=dict)
-    all_words: bool = False
-    pos: list[str] = field(default_factory=list)  # the parts of speech that the output keeps; all if empty
-    columns: dict[str, str] = field(default_factory=dict)  # the inputs' other columns, each with `tables.kind_of` it
-    failures: list[str] = field(default_factory=list)  # a message for each document that was left out
-
-
-def store_of(output: Path) -> Path:
-    """Where an output's results are kept."""
-    return output.with_name(output.name + SUFFIX)
 
 
 def as_batch(documents: Sequence[Document]) -> pa.RecordBatch:
@@ -83,7 +66,7 @@ class Results:
             facts = json.loads(self._metadata.metadata[b"tropekit"])
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"The results in {self.path} are damaged. Run the command that made them again.") from None
-        self.run = Run(**self._checked(facts)["run"])
+        self.run = Run(**_checked(facts, self.path)["run"])
 
     @classmethod
     def write(cls, output: Path, run: Run, batches: Iterable[pa.RecordBatch]) -> "Results":
@@ -102,10 +85,11 @@ class Results:
     def __iter__(self) -> Iterator[Document]:
         """Every document in order, with its corrections. Only one batch is in memory at a time."""
         verdicts = self._read_corrections()
-        for row in chain.from_iterable(batch.to_pylist() for batch in self.batches()):
+        for row in chain.from_iterable(map(_rows, self.batches())):
             parts = {name: json.loads(value) for name in _JSON_FIELDS if (value := row.pop(name))}
-            parts["extras"] = {int(index): extra for index, extra in parts.get("extras", {}).items()}
             document = Document(**row, **parts)
+            if document.extras:
+                document.extras = {int(index): extra for index, extra in document.extras.items()}
             if verdicts and (own := verdicts.get(_identity(document.name, document.text))):
                 document.corrections = {index: own[key] for index, key in enumerate(document.keys) if key in own}
             yield document
@@ -166,7 +150,7 @@ class Results:
     def _read_corrections(self) -> dict[tuple[str, str], dict[str, bool]]:
         if not self.corrected:
             return {}
-        entries = self._checked(json.loads((self.path / _CORRECTIONS).read_bytes()))["documents"]
+        entries = _checked(json.loads((self.path / _CORRECTIONS).read_bytes()), self.path)["documents"]
         return {(entry["name"], entry["digest"]): entry["verdicts"] for entry in entries}
 
     def _write_corrections(self, stored: dict[tuple[str, str], dict[str, bool]]) -> None:
@@ -174,10 +158,31 @@ class Results:
         with drafting(self.path / _CORRECTIONS) as draft:
             draft.write_text(json.dumps({"version": VERSION, "documents": entries}))
 
-    def _checked(self, facts: dict[str, Any]) -> dict[str, Any]:
-        if facts["version"] > VERSION:
-            raise ValueError(f"{self.path} was written by a newer tropekit. Upgrade to read it.")
-        return facts
+
+def check_store(output: Path) -> None:
+    """Refuse to start a run whose results would replace those of a newer tropekit."""
+    with suppress(OSError, KeyError, TypeError, pa.ArrowInvalid):  # there are none, or none worth keeping
+        _checked(json.loads(pq.read_metadata(store_of(output) / _DOCUMENTS).metadata[b"tropekit"]), store_of(output))
+
+
+def _checked(facts: dict[str, Any], store: Path) -> dict[str, Any]:
+    if facts["version"] > VERSION:
+        raise ValueError(f"{store} was written by a newer tropekit. Upgrade to use it.")
+    return facts
+
+
+def _rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    """As `batch.to_pylist()`, but quicker, and with one object for all the copies of a lemma or score."""
+    columns = []
+    for column in batch.columns:
+        if pa.types.is_list(column.type):
+            coded = column.values.dictionary_encode()
+            values = coded.dictionary.to_numpy(zero_copy_only=False).astype(object)[coded.indices.to_numpy()]
+            columns.append([values[start:end].tolist() for start, end in pairwise(column.offsets.to_pylist())])
+        else:
+            columns.append(column.to_pylist())
+    names = batch.schema.names
+    return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _identity(name: str, text: str) -> tuple[str, str]:

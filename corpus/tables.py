@@ -12,12 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .cells import FORMATS, kind_of
+from .cells import as_text as as_text
 from .delimited import read_delimited, write_delimited, write_lines
-from .disk import ENGLISH, drafting, open_text
+from .disk import ENGLISH, drafting, mended, open_text
 from .headers import Row
 
-FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 _TYPES = {"bool": pa.bool_(), "int": pa.int64(), "float": pa.float64()}
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+# JSON allows these in a string, but many programs end a line at them.
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _HOLDS_JSON = {b"tropekit": b"json"}
 
 
@@ -57,7 +61,9 @@ def read_rows(path: Path, expect: Sequence[str], encoding: str | None, legacy: s
 
 def _json_row(line: str, number: int) -> Row | ValueError:
     try:
-        row = json.loads(line, parse_constant=lambda _: None)
+        row = _DECODER.decode(line)
+        if "\\ud" in line or "\\uD" in line:
+            row = _DECODER.decode(mended(json.dumps(row, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         return ValueError(f"Line {number} is not JSON ({getattr(error, 'msg', error)}). Each line must be one object.")
     return row if isinstance(row, dict) else ValueError(f"Line {number} is not a JSON object.")
@@ -74,23 +80,6 @@ def _simplified(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_simplified, value))
     return value.isoformat() if isinstance(value, date | time) else str(value)
-
-
-def as_text(value: Any) -> str:
-    """Any cell as a string, so that the same table compares equal in every format."""
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def kind_of(value: Any, so_far: str = "") -> str:
-    """The kind of column that holds `value` and values of the kind `so_far`: bool, int, float, str, or else json."""
-    if value is None:
-        return so_far
-    kind = "float" if isinstance(value, float) else type(value).__name__
-    if kind not in (*_TYPES, "str") or (kind == "int" and abs(value) >= 2**63):
-        return "json"
-    if {kind, so_far} == {"int", "float"}:
-        return "float"
-    return kind if so_far in ("", kind) else "json"
 
 
 def field_of(name: str, kind: str) -> pa.Field:
@@ -176,7 +165,3 @@ def _json_values(column: pa.Array, field: pa.Field) -> pa.Array:
         json.dumps(cell, ensure_ascii=False).translate(_LINE_ENDS) for cell in column.filter(awkward).to_pylist()
     ]
     return pc.replace_with_mask(values, awkward, pa.array(escaped, pa.string()))
-
-
-# JSON allows these in a string, but many programs end a line at them.
-_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

@@ -1,0 +1,77 @@
+"""`tropekit detect`."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from typing import Any
+
+from ..corpus.annotated import CONTENT_POS, DETECTION, Run
+from ..corpus.inputs import Say
+from .annotate import add_shared_arguments, annotate
+
+LLM_WORDS = 200
+_TAGS = (*CONTENT_POS, "ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "PROPN", "PUNCT", "SYM", "X")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_shared_arguments(parser, ".csv, .tsv, .xlsx, .jsonl, .parquet, .conll or .html", "Windows-1252")
+    parser.add_argument("--all-words", action="store_true", help="a row for every word, not only the metaphors")
+    parser.add_argument(
+        "--pos",
+        nargs="*",
+        metavar="TAG",
+        help="keep these parts of speech; alone, nouns, verbs, adjectives and adverbs",
+    )
+    parser.add_argument("--dictionary", help="for explanations: wordnet (default), oxford, a file of senses, or none")
+    llm = parser.add_argument_group("a second opinion from an LLM")
+    llm.add_argument("--llm", metavar="NAME", help="a Hub id, a folder, or openai:MODEL")
+    llm.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server; its key is in TROPEKIT_API_KEY")
+    llm.add_argument("--method", help="dmd (default), implicit, explicit, or a prompting baseline")
+    llm.add_argument(
+        "--max-llm-words", type=int, metavar="N", help=f"the most words to ask about in the whole run ({LLM_WORDS})"
+    )
+
+
+def run(args: Namespace) -> int:
+    options = {"dictionary": args.dictionary} if args.dictionary else {}
+    if args.llm:
+        words = LLM_WORDS if args.max_llm_words is None else args.max_llm_words
+        if words < 0:
+            raise ValueError("--max-llm-words cannot be negative.")
+        options |= {"llm": args.llm, "method": args.method or "dmd", "max_llm_words": words}
+    elif given := [name for name in ("base_url", "method", "max_llm_words") if getattr(args, name) is not None]:
+        raise ValueError(f"--{given[0].replace('_', '-')} needs an LLM. Name one with --llm.")
+    job = Run(DETECTION, options=options, all_words=args.all_words, pos=_parts_of_speech(args.pos))
+    return annotate(args, job, partial(_prepare, args, options))
+
+
+def _parts_of_speech(given: list[str] | None) -> list[str]:
+    tags: list[str] = []
+    for tag in [] if given is None else " ".join(given).replace(",", " ").split() or ["content"]:
+        if tag.upper() not in (*_TAGS, "CONTENT"):
+            raise ValueError(f"--pos takes `content` or any of {', '.join(_TAGS)}. Got {tag!r}.")
+        tags += CONTENT_POS if tag.upper() == "CONTENT" else [tag.upper()]
+    return tags
+
+
+def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[str, Any], int]:
+    """The pipeline's keywords, and the LLM's budget in words."""
+    keywords: dict[str, Any] = {"all_words": args.all_words}
+    if args.dictionary:
+        from ..pipelines.dictionaries import as_dictionary
+
+        keywords["dictionary"] = as_dictionary(args.dictionary != "none" and args.dictionary) or False
+    if not args.llm:
+        return keywords, 0
+
+    from ..pipelines.dmd import METHODS
+    from ..pipelines.llm import as_llm
+
+    method, words = options["method"], options["max_llm_words"]
+    if method not in METHODS:
+        raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    keywords |= {"llm": as_llm(args.llm, args.base_url), "method": method}
+    say(
+        f"This run may ask {args.llm} about {words:,} word(s) in all, in at most {words * METHODS[method].calls:,} calls. "
+        "--max-llm-words changes that."
+    )
+    return keywords, words
