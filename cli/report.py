@@ -1,0 +1,20 @@
+"""`tropekit report`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .study import add_results_options, open_results, say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_results_options(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="PAGE", help="default: the name of RESULTS, with .html")
+
+
+def run(args: Namespace) -> None:
+    from ..corpus.report import write_report
+
+    results, pos = open_results(args)
+    path = args.output or results.output.with_suffix(".html")
+    write_report(results, path, pos)
+    say(f"Wrote {path}. Open it in a browser.")
