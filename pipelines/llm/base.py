@@ -13,6 +13,7 @@ from ...errors import TropekitError
 from .cache import DiskReplies, digest
 
 Conversation = list[dict[str, str]]
+_COUNTING = threading.Lock()
 
 
 class LLMError(TropekitError):
@@ -56,7 +57,6 @@ class LLM(ABC):
         self.name = name
         self.usage = Usage()
         self._in_memory: dict[str, str] = {}
-        self._counting = threading.Lock()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -88,7 +88,7 @@ class LLM(ABC):
         keys = [digest(identity, prompt) for prompt in prompts]
         replies = {key: cache.get(key) for key in keys}
         missing = list({key: index for index, key in enumerate(keys) if replies[key] is None}.values())
-        with self._counting:
+        with _COUNTING:
             self.usage.cached += len(keys) - len(missing)
 
         def receive(position: int, reply: Reply) -> None:
@@ -96,7 +96,7 @@ class LLM(ABC):
             replies[key] = text = without_thoughts(reply.text)
             if text is not None and identity is not None:
                 cache[key] = text
-            with self._counting:
+            with _COUNTING:
                 self.usage.calls += 1
                 self.usage.prompt_tokens += reply.prompt_tokens
                 self.usage.completion_tokens += reply.completion_tokens

@@ -6,7 +6,7 @@ does not depend on what else is in the batch.
 
 import copy
 from collections.abc import Collection, Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -84,7 +84,8 @@ def _read_prompts(
     opening, shared = Batch(model), 0
     # Padding after the prefix would take up a sliding window, or enter a recurrent state.
     if len(prompts) > 1 and all(type(layer) is DynamicLayer for layer in opening.cache.layers):
-        shared = len(commonprefix([prompt[:-1] for prompt in prompts]))
+        columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+        shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
     if shared:
         opening.read([prompts[0][:shared]])
     budget = budget or max(_CPU_TOKENS, token_budget(model.device))

@@ -10,6 +10,7 @@ from typing import Any
 from .base import LLM, Conversation, LLMError, Receiver, Reply, Request
 
 _HUB_OPTIONS = ("revision", "token", "cache_dir", "subfolder", "local_files_only")
+_RUNNING = threading.Lock()
 
 
 class LocalChat(LLM):
@@ -35,7 +36,6 @@ class LocalChat(LLM):
         self.batch_tokens = batch_tokens
         self._named, self._identity, self._options = named, identity, from_pretrained_kwargs
         self._hub = {name: value for name, value in self._options.items() if name in _HUB_OPTIONS}
-        self._running = threading.Lock()
         if not named:
             self.model = model.eval()
         if tokenizer is not None:
@@ -93,7 +93,7 @@ class LocalChat(LLM):
         first_tokens = {group: self._first_tokens(group) for group in set(map(tuple, each))}
         wanted = [first_tokens[tuple(group)] for group, _ in zip(each, conversations, strict=True)]
         results: list[list[float]] = [[] for _ in conversations]
-        with self._running:
+        with _RUNNING:
             prompts = [self._prompt(messages, 1) for messages in conversations]
             for index, logits in next_token_logits(self.model, prompts, self.batch_tokens):
                 results[index] = logits[wanted[index]].cpu().double().softmax(-1).tolist()
@@ -104,7 +104,7 @@ class LocalChat(LLM):
     def _answer(self, requests: list[Request], receive: Receiver) -> None:
         from .decoding import generate
 
-        with self._running:
+        with _RUNNING:
             prompts = [self._prompt(request.messages, request.max_tokens) for request in requests]
             ends = self.model.generation_config.eos_token_id
             stops = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}

@@ -49,6 +49,10 @@ class OpenAIChat(LLM):
     def identity(self) -> Any:
         return ["server", self.address, self.name]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A client cannot be pickled, which `datasets.map` does to its function. It is made again on demand."""
+        return {name: value for name, value in vars(self).items() if name != "_client"}
+
     @cached_property
     def _client(self) -> Any:
         import openai

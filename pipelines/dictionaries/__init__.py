@@ -1,0 +1,108 @@
+"""What the explicit view knows about a word (the paper's I): its lemma, and that lemma's senses and examples."""
+
+import re
+import sys
+from functools import cache, lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from .base import Dictionary, DictionaryError, Sense, Unstorable
+from .oxford import Oxford
+from .sense_file import SenseFile
+from .wordnet import WordNet
+
+__all__ = [
+    "Dictionary",
+    "DictionaryError",
+    "Oxford",
+    "Sense",
+    "SenseFile",
+    "Unstorable",
+    "WordNet",
+    "as_dictionary",
+    "lemma",
+    "senses_for",
+]
+
+NEAR_MATCH = 0.6
+_OPEN_CLASSES = ("NOUN", "VERB", "ADJ", "ADV")
+_LOOK_UP_AS = {"PROPN": "NOUN", "AUX": "VERB", "X": ""}
+_CLITIC = re.compile(r"(?<=\w)(?:n't|'(?:s|re|ve|ll|d|m))$")
+_NEGATED = {"can't": "can", "won't": "will", "shan't": "shall", "ain't": "be"}
+
+
+def as_dictionary(value: Any) -> Dictionary | None:
+    """The dictionary that a `dictionary=` value names; `None` for `False`. Nothing is downloaded yet."""
+    if value is False:
+        return None
+    if value is None or value is True or value == "wordnet":
+        return WordNet()
+    if value == "oxford":
+        return Oxford()
+    if isinstance(value, Dictionary):
+        return value
+    if isinstance(value, str | PathLike) and Path(value).is_file():
+        return SenseFile(Path(value))
+    raise ValueError(f"dictionary must be 'wordnet', 'oxford', False or a file of senses that exists, not {value!r}.")
+
+
+@lru_cache(maxsize=1 << 17)
+def lemma(word: str, pos: str = "") -> str:
+    """A word's dictionary form, in lower case. A name, or a word that WordNet lacks, is only put in lower case."""
+    folded = word.lower().replace("’", "'").encode(errors="replace").decode()
+    form = _NEGATED.get(folded) or _CLITIC.sub("", folded)
+    part = _LOOK_UP_AS.get(pos, pos)
+    if pos == "PROPN" or part not in (*_OPEN_CLASSES, ""):
+        return form
+    try:
+        return WordNet().lemma(form, part) or form
+    except DictionaryError as error:
+        _say_once(str(error))
+        return form
+
+
+def senses_for(
+    dictionary: Dictionary | None, word: str, pos: str, sentence: str, required: bool = False
+) -> list[Sense]:
+    """The senses of a word's lemma in its part of speech, less any example that is nearly `sentence` itself.
+
+    A dictionary that cannot be had is an error if it is `required`; otherwise that is said once, and there are none.
+    """
+    if dictionary is None:
+        return []
+    try:
+        senses = _look_up(dictionary, word, _LOOK_UP_AS.get(pos, pos))
+    except DictionaryError as error:
+        if required:
+            raise
+        _say_once(str(error))
+        return []
+    words = _words(sentence)
+    return [
+        {"definition": definition, "examples": [text for text, own in examples if not _nearly_same(own, words)]}
+        for definition, examples in senses
+    ]
+
+
+def _look_up(dictionary: Dictionary, word: str, pos: str) -> list[tuple[str, list[tuple[str, frozenset[str]]]]]:
+    """A content word with no sense in its part of speech was probably tagged wrongly, and gets those of any."""
+    senses = dictionary.senses(lemma(word, pos), pos)
+    if not senses and pos in _OPEN_CLASSES:
+        senses = dictionary.senses(lemma(word), "")
+    return [(sense["definition"], [(text, _words(text)) for text in sense["examples"]]) for sense in senses]
+
+
+def _nearly_same(a: frozenset[str], b: frozenset[str]) -> bool:
+    """MOH-X is WordNet's own examples, trimmed and reworded, so most of the shorter one's words make a match."""
+    return len(a & b) >= NEAR_MATCH * min(len(a), len(b))
+
+
+@lru_cache(maxsize=1 << 15)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W_]+", text.lower()))
+
+
+@cache
+def _say_once(problem: str) -> None:
+    print(f"tropekit: {problem} Going on without it.", file=sys.stderr)
