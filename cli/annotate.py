@@ -68,12 +68,11 @@ def annotate(args: Namespace, run: Run, prepare: Callable[[Say], tuple[dict[str,
         job = Job(inputs, annotator, run, llm_words, partial(_say, True))
         if args.output:
             job.save(args.output, _settings(args, run), processes)
-        elif for_person:
-            print_highlighted(job.stream(progress=False), Layout(run), sys.stdout, named=inputs.count > 1)
         else:
             if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding="utf-8")
-            print_table(job.stream(progress=True), Layout(run), sys.stdout)
+                sys.stdout.reconfigure(encoding=None if for_person else "utf-8", errors="replace")
+            show = partial(print_highlighted, named=inputs.count > 1) if for_person else print_table
+            show(job.stream(progress=not for_person), Layout(run), sys.stdout)
     if not (run.failures and processes.is_main):
         return 0
     say(f"{len(run.failures):,} document(s) were left out. The first: {run.failures[0]}")
@@ -114,6 +113,8 @@ def _read(args: Namespace, task: str, files: dict[str, Path], inputs: Inputs, sa
         say(failure)
     if not inputs.count:
         raise ValueError(f"None of the {len(inputs.failures):,} documents could be read.")
+    if not inputs.characters:
+        say("The input is empty.")
     return inputs
 
 

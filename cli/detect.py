@@ -70,8 +70,6 @@ def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[s
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     keywords |= {"llm": as_llm(args.llm, args.base_url), "method": method}
-    say(
-        f"This run may ask {args.llm} about {words:,} word(s) in all, in at most {words * METHODS[method].calls:,} calls. "
-        "--max-llm-words changes that."
-    )
+    calls = words * METHODS[method].calls
+    say(f"This run may make up to {calls:,} calls to {args.llm}, about {words:,} word(s) in all (--max-llm-words).")
     return keywords, words

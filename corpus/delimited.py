@@ -31,7 +31,7 @@ def read_delimited(path: Path, expect: Sequence[str], encoding: str | None, lega
         padded = len(head[header]) > 1 and all(cell.startswith(" ") for cell in head[header][1:])
         reader = _reader(file, delimiter, skipinitialspace=padded, strict=not padded, **dialect)
         try:
-            yield from name_cells(next(islice(reader, header, None)), reader, "")
+            yield from name_cells(next(islice(reader, header, None)), reader, parsed=True)
         except csv.Error:
             raise ValueError(
                 f"A quotation mark at or before line {reader.line_num} opens a cell and does not close it. "

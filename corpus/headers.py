@@ -60,17 +60,24 @@ def find_header(head: Sequence[Sequence[Any]], expect: Sequence[str]) -> int:
     return first
 
 
-def name_cells(header: Sequence[Any], grid: Iterable[Sequence[Any]], empty: Any) -> Iterator[Row | ValueError]:
-    """The rows below a header as dicts. Blank rows and repeats of the header are passed over."""
-    names: list[str] = []
-    for number, cell in enumerate(header[: extent(header)], 1):
-        name = f"column_{number}" if is_blank(cell) else str(cell).strip()
-        names.append(f"{name}_{number}" if name in names else name)
+def name_cells(header: Sequence[Any], grid: Iterable[Sequence[Any]], parsed: bool) -> Iterator[Row | ValueError]:
+    """The rows below a header as dicts. Blank rows, repeats of the header and blank unnamed cells are passed over.
+
+    If the cells were `parsed` out of lines, a row that is wider than the header was parsed wrongly.
+    """
+    names: dict[int, str] = {}
+    for index, cell in enumerate(header):
+        if not is_blank(cell):
+            name = str(cell).strip()
+            names[index] = f"{name}_{index + 1}" if name in names.values() else name
+    empty = "" if parsed else None
     for cells in grid:
-        if (count := extent(cells)) > len(names):
+        if (count := extent(cells)) > len(header) and parsed:
             yield ValueError(
-                f"The row has {count} cells but the header names {len(names)}; the last is {cells[count - 1]!r:.60}. "
+                f"The row has {count} cells but the header has {len(header)}; the last is {cells[count - 1]!r:.60}. "
                 "Name every column, and put quotes around text that holds the separator."
             )
         elif count and (cells != header or len(names) == 1):
-            yield dict(zip(names, [*cells, *[empty] * (len(names) - len(cells))], strict=False))
+            row = {name: cells[index] if index < len(cells) else empty for index, name in names.items()}
+            unnamed = (index for index in range(count) if index not in names and not is_blank(cells[index]))
+            yield row | {f"column_{index + 1}": cells[index] for index in unnamed}

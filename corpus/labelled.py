@@ -15,8 +15,8 @@ _LABELS = {
     **dict.fromkeys(["0", "0.0", "o", "l", "literal", "false", "no"], 0),
     **dict.fromkeys(["", "_", "?", str(UNKNOWN)], UNKNOWN),
 }
-_TEXT = ("sentence", "sentence_txt", "text")
-_TARGET = ("w_index", "v_index", "verb_idx", "target_position")
+_TEXT = ("sentence", "sentence_txt", "sentence txt", "text")
+_TARGET = ("w_index", "w index", "v_index", "v index", "verb_idx", "target_position")
 
 
 def read_labelled(path: str | Path, encoding: str | None = None) -> list[LabelledSentence]:
@@ -50,6 +50,8 @@ def _from_conll(path: Path, encoding: str | None) -> Iterator[LabelledSentence]:
 
 
 def _from_table(rows: list[dict]) -> list[LabelledSentence]:
+    if not rows:
+        return []
     names = list(dict.fromkeys(name for row in rows for name in row))
     text, label, target, pos, source = (
         find_column(names, *wanted) for wanted in (_TEXT, ["label"], _TARGET, ["pos"], ["txt_id", "index"])
@@ -63,7 +65,7 @@ def _from_table(rows: list[dict]) -> list[LabelledSentence]:
         return list(_sentence_a_row(cells))
     raise ValueError(
         "Expected a column `sentence`, with `M_` before each metaphor or with a column `label`. "
-        f"The columns are {', '.join(map(repr, names)) or 'missing'}."
+        f"The columns are {', '.join(map(repr, names))}."
     )
 
 
@@ -72,6 +74,8 @@ def _word_a_row(rows: list[list[str]]) -> list[LabelledSentence]:
     sentences: list[LabelledSentence] = []
     latest: dict[tuple[str, str], LabelledSentence] = {}
     for number, (text, label, target, pos, source) in enumerate(rows, 1):
+        if not text:
+            raise ValueError(f"Row {number} has no sentence.")
         words, place = text.split(), target.removesuffix(".0")
         if not place.isdecimal() or (index := int(place)) >= len(words):
             raise ValueError(f"Row {number} points at word {target!r}, but its words are 0 to {len(words) - 1}.")

@@ -11,6 +11,7 @@ from .headers import Row, find_column, is_blank, plain
 from .tables import read_rows, read_table
 
 _SAMPLE = 200
+_PHRASE = re.compile(r"[^\W\d]\s+[^\W\d]|[\u4e00-\u9fff]{4}")
 # Unlike a name, a date or a category: three words that end in a small one, five of any kind, or a sentence's end.
 _PROSE = re.compile(
     r"(?:[^\W\d]\W*\s\S*){2}\b[a-z]|(?:[^\W\d]{2}\W*\s+){4}[^\W\d]|\s[^\W\d]{3,}[.!?]\W*$"
@@ -25,7 +26,7 @@ def read_records(
     rows = read_rows(path, [column or "text"], encoding, legacy)
     head = list(islice(rows, _SAMPLE))
     if not (sample := [row for row in head if isinstance(row, dict)]):
-        raise ValueError(str(head[0]) if head else "The table has no rows below a header.")
+        raise ValueError(str(head[0]) if head else "The table has no rows of data.")
     column = _text_column(sample, column)
     for number, row in enumerate(chain(head, rows), 1):
         if isinstance(row, ValueError):
@@ -47,7 +48,8 @@ def _text_column(rows: list[Row], wanted: str | None) -> str:
     cells = {name: [row[name][:300] for row in rows if isinstance(row.get(name), str)] for name in names}
     lettered = [name for name in names if any(re.search(r"[^\W\d_]", cell) for cell in cells[name])]
     prose = [name for name in lettered if _mostly_prose(cells[name])]
-    candidates = prose or [name for name in names if plain(name) == "text"] or lettered
+    phrases = [name for name in lettered if len(names) == 1 or any(_PHRASE.search(cell) for cell in cells[name])]
+    candidates = prose or [name for name in names if plain(name) == "text"] or phrases
     if len(candidates) != 1:
         raise ValueError(f"Name the column that holds the text with --column: {_listed(candidates or names)}.")
     if _PROSE.search(candidates[0]) and candidates[0].endswith((".", "!", "。", "！")):

@@ -5,6 +5,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -37,7 +38,7 @@ def read_workbook(path: Path, expect: Sequence[str]) -> Iterator[Row | ValueErro
                     "Name a column of the one you mean with --column, or save it alone."
                 )
             for header, grid in (chosen or tables).values():
-                yield from name_cells(header, grid, None)
+                yield from name_cells(header, grid, parsed=False)
     except (KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"This is not an Excel workbook, or it is damaged ({error}).") from None
 
@@ -69,10 +70,10 @@ def write_workbook(file: BinaryIO, schema: pa.Schema, batches: Iterable[pa.Recor
     rows = (row for batch in batches for row in zip(*(column.to_pylist() for column in batch.columns), strict=True))
     first = list(islice(rows, 1))
     while first or not book.worksheets:
-        sheet = book.create_sheet(f"Sheet{len(book.worksheets) + 1}")
-        sheet.freeze_panes = "A2"
-        for row in chain([schema.names], first, islice(rows, MAX_ROWS - 2)):
-            sheet.append([_cell(sheet, value) for value in row])
+        with closing(book.create_sheet(f"Sheet{len(book.worksheets) + 1}")) as sheet:
+            sheet.freeze_panes = "A2"
+            for row in chain([schema.names], first, islice(rows, MAX_ROWS - 2)):
+                sheet.append([_cell(sheet, value) for value in row])
         first = list(islice(rows, 1))
     book.save(file)
 
