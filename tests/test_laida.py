@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,7 @@ def small_corpus():
 @pytest.fixture(scope="module")
 def work(tmp_path_factory, tiny_base):
     """A folder with `base`, `encoder`, `questions`, and the adapters `pretrained` and `laida`."""
-    from tropekit import LinguisticEncoder
+    from tropekit.modeling.linguistic import LinguisticEncoder
 
     work = tmp_path_factory.mktemp("laida")
     save_tiny_llm(work / "base")
@@ -205,7 +206,10 @@ def test_peft_loads_an_adapter(work):
 
 
 def test_a_push_would_carry_the_retriever(work, capsys):
-    LaidaAdapter.from_pretrained(work / "laida").push_to_hub("someone/laida", dry_run=True)
+    adapter = LaidaAdapter.from_pretrained(work / "laida")
+    adapter.config = replace(adapter.config, base_model="someone/base")
+    adapter.lora_config.base_model_name_or_path = "someone/base"
+    adapter.push_to_hub("someone/laida", dry_run=True)
     listing = capsys.readouterr().out
     assert all(name in listing for name in ("laida.json", "adapter_model.safetensors", "retriever/index/index.faiss"))
 
@@ -254,7 +258,7 @@ def test_mix_tuning_also_asks_for_the_components(work, tmp_path, taught):
 def test_preprocessing_chains_a_sample_a_writer_and_the_rest(work, tmp_path, taught, capsys):
     sample, writer, out = (tmp_path / name for name in ("sample", "writer", "questions"))
     assert train("sample", sample, "--limit", 3) == 0
-    assert "3 passed the checks, and rules repaired 6 in 3 questions" in capsys.readouterr().err
+    assert "3 passed the checks, and rules repaired 6 in 3 of them" in capsys.readouterr().err
     assert train("writer", writer, "--sample", sample, "--base", work / "base", "--epochs", 1, "--rank", 1) == 0
     kept = read_questions(sample)[0]
     for (_, reply), question in zip(taught, kept, strict=True):

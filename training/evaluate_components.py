@@ -13,7 +13,7 @@ from .metrics import bootstrap_interval
 Rows = Sequence[Mapping[str, Any]]
 ERROR_TYPES = ("T", "V", "G", "T-V", "T-G", "V-G", "T-V-G")
 MATCH = 0.5
-# Accuracy on the test set in percent, from table 2 of Liu et al. 2024. All but the first five fine-tune Qwen2-7B-Instruct.
+# Test accuracy in percent, from table 2 of Liu et al. 2024. All but the zero-shot rows fine-tune Qwen2-7B-Instruct.
 PUBLISHED = {
     "zero-shot, Chinese Tiny LLM (2B)": 15.7,
     "zero-shot, MAP-Neo (7B)": 39.25,
@@ -102,6 +102,21 @@ def predict_choices(pipe: Any, gold: Rows, options_only: bool = False) -> Iterat
     questions = ({"text": "" if options_only else row["text"], "options": row["options"]} for row in gold)
     for best, *_ in pipe(questions, options_only=options_only):
         yield None if best.get("decided_by") == "model" else best["option"]
+
+
+def evaluate(pipe: Any, dataset: str, gold: Rows, extract: bool = False) -> dict[str, float]:
+    """A components pipeline's scores on rows of "nlpcc2024", with the options-only baselines, or of "similes"."""
+    if dataset == "similes" or extract:
+        found = pipe([row["text"] for row in gold])
+        return score_similes(gold, found) if dataset == "similes" else score_extraction(gold, found)
+    choices = list(predict_choices(pipe, gold))
+    blind = list(predict_choices(pipe, gold, options_only=True))
+    return {
+        **score_choices(gold, choices),
+        "unreadable": _share([choice is None for choice in choices]),
+        "accuracy_longest_option": score_choices(gold, longest_options(gold))["accuracy"],
+        "accuracy_options_only": score_choices(gold, blind)["accuracy"],
+    }
 
 
 def trained_on(facts: Mapping[str, Any], dataset: str, split: str) -> bool:

@@ -22,10 +22,6 @@ from .loop import Schedule
 
 Row = TypeVar("Row")
 NEIGHBOURS = 3
-_NOTES = {
-    "writer": ["This adapter writes wrong options, for `tropekit train laida-questions --writer`. It cannot choose."],
-    "pretrain": ["This adapter is a starting point, for `tropekit train laida-finetune --from`. It cannot choose."],
-}
 
 
 @dataclass
@@ -139,7 +135,7 @@ def _train(
     own_facts = {
         "data": list(dict.fromkeys([*earlier, *facts.get("data", [])])),
         "settings": {name: value for name, value in settings.items() if value is not None},
-        "notes": [*_NOTES.get(stage, []), *facts.get("notes", [])],
+        "notes": facts.get("notes", []),
     }
     config = AdapterConfig(backbone.name, stage, prompt.template, prompt.max_tokens, settings.get("retrieval", "none"))
     adapter = LaidaAdapter(config, lora_config, weights, own_facts)

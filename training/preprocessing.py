@@ -157,5 +157,5 @@ def _summary(source: str, counts: dict[str, int]) -> str:
     author = {"published": "ChatGPT, as published with LaiDA", "teacher": "a large LLM", "writer": "a fine-tuned LLM"}
     return (
         f"{counts['questions']:,} questions have wrong options by {author[source]}: {counts['kept_options']:,} passed "
-        f"the checks, and rules repaired {counts['rule_options']:,} in {counts['repaired_questions']:,} questions."
+        f"the checks, and rules repaired {counts['rule_options']:,} in {counts['repaired_questions']:,} of them."
     )
