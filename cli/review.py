@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..corpus.terminal import harmless
 from .options import positive
 from .study import add_results_options, open_results, print_table, say
 
@@ -34,7 +35,7 @@ def run(args: Namespace) -> None:
     if bool(args.sheets) == bool(args.output):
         raise ValueError("Give either -o SHEET, to write a sheet, or the names of checked sheets, to read them back.")
     for name in _WRITING if args.sheets else _READING:
-        if getattr(args, name):
+        if getattr(args, name) not in (None, False):
             raise ValueError(f"--{name} is for {'writing a sheet' if args.sheets else 'reading sheets back'}.")
     results, pos = open_results(args)
     if args.sheets:
@@ -58,7 +59,7 @@ def _read(results: Results, args: Namespace) -> None:
     print_table(Agreement._fields, review.agreements())
     settled, conflicts = review.settle(args.replace)
     for item, verdicts in conflicts:
-        print(f"\nConflict in {item.doc}: {item.cells['sentence']}")
+        print(harmless(f"\nConflict in {item.doc}: {item.cells['sentence']}"))
         for where, metaphor in verdicts.items():
             print(f"  {'metaphor' if metaphor else 'literal':8}  {where}")
     if args.merge:

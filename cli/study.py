@@ -9,18 +9,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..corpus.annotated import COMPONENTS, CONTENT_POS
+from ..corpus.annotated import COMPONENTS
+from ..corpus.terminal import harmless
+from .detect import _parts_of_speech
 
 if TYPE_CHECKING:
     from ..corpus.results import Results
-
-_TAGS = (*CONTENT_POS, "ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "PROPN", "PUNCT", "SYM", "X")
 
 
 def add_results_options(parser: ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="RESULTS", help="the output of tropekit detect or components")
     parser.add_argument(
-        "--pos", metavar="TAGS", help="content, all, or tags such as VERB,NOUN (default: those that the output keeps)"
+        "--pos", nargs="*", metavar="TAG", help="parts of speech, as in detect, or all (default: those of the output)"
     )
 
 
@@ -33,11 +33,7 @@ def open_results(args: Namespace) -> tuple[Results, list[str]]:
         return results, results.run.pos
     if results.run.task == COMPONENTS:
         raise ValueError("--pos is for English results.")
-    names = args.pos.upper().replace(",", " ").split()
-    if unknown := [name for name in names if name not in (*_TAGS, "CONTENT", "ALL")]:
-        raise ValueError(f"{unknown[0]} is not a part of speech. Choose from content, all, {', '.join(_TAGS)}.")
-    tags = (tag for name in names for tag in (CONTENT_POS if name == "CONTENT" else [name]))
-    return results, [] if "ALL" in names else list(dict.fromkeys(tags))
+    return results, [] if args.pos == ["all"] else _parts_of_speech(args.pos)
 
 
 def say(message: str) -> None:
@@ -58,7 +54,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 def _shown(value: Any) -> str:
     if isinstance(value, str):
-        return "".join(character if character.isprintable() else " " for character in value)
+        return harmless(" ".join(value.split()))
     return "-" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
 
 

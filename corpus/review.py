@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .annotated import COMPONENTS, PARTS
+from .cells import as_text
 from .delimited import unescape
 from .disk import CHINESE, ENGLISH
 from .english import UNKNOWN, LabelledSentence, labelled
 from .headers import find_column, is_blank, plain
 from .results import Results
 from .review_items import Place, least_certain, look_up, random_sample, split_marked
-from .tables import as_text, read_table, write_table
+from .tables import read_table, write_table
 from .words import is_word, split_tokens
 
 VERSION = 1

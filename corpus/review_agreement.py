@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .annotated import COMPONENTS
+from .outputs import write_output
 from .results import Results
 from .review import Verdict, legacy_of, read_sheet
 from .review_items import Item, Place, look_up, split_marked
@@ -101,8 +102,6 @@ class Review:
 
     def merge(self, settled: dict[Place, bool]) -> int:
         """Store verdicts in the results and write their output again. Returns how many labels changed."""
-        from .outputs import write_output
-
         items = [(self.items[place], place[1], verdict) for place, verdict in settled.items()]
         self.results.correct({(item.doc, index): verdict for item, index, verdict in items})
         write_output(self.results)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .annotated import PARTS, Document
 from .results import Results
-from .words import split_sentences
+from .words import is_word, split_sentences
 
 Place = tuple[int, int]  # a document's number in the results, and the item's index in that document
 OPEN, CLOSE = "[[", "]]"  # ASCII, so that they survive being saved in any encoding
@@ -36,7 +36,7 @@ def least_certain(results: Results, size: int, pos: Collection[str] = (), seed: 
             if (text := hash(document.text)) not in seen:  # or one post, copied 200 times, would be the whole sheet
                 seen.add(text)
                 scores = document.scores or [row["score"] for row in document.metaphors]
-                for index in in_scope(document, pos):
+                for index in _reviewable(document, pos):
                     if index not in document.corrections:
                         yield abs(scores[index] - threshold), (number, index)
 
@@ -48,8 +48,16 @@ def least_certain(results: Results, size: int, pos: Collection[str] = (), seed: 
 def random_sample(results: Results, size: int, pos: Collection[str] = (), seed: int = 0) -> list[Place]:
     """A simple random sample, which depends on the seed but not on any score or verdict."""
     draw = random.Random(seed).random
-    places = ((number, index) for number, document in enumerate(results) for index in in_scope(document, pos))
+    places = ((number, index) for number, document in enumerate(results) for index in _reviewable(document, pos))
     return heapq.nsmallest(size, places, key=lambda _: draw())
+
+
+def _reviewable(document: Document, pos: Collection[str]) -> Iterable[int]:
+    """Where the user brought their own tokens, punctuation has a score too. Nobody is asked about it."""
+    if len(document.starts) <= document.length:
+        return in_scope(document, pos)
+    words = document.words
+    return [index for index in in_scope(document, pos) if is_word(words[index])]
 
 
 def in_scope(document: Document, pos: Collection[str]) -> Iterable[int]:

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .annotated import COMPONENTS, Document
+from .cells import as_text
 from .headers import find_column
 from .results import Results
 from .review_items import in_scope
-from .tables import as_text
 
 RESAMPLES = 2_000
 _CELLS = 1_000_000  # numbers drawn at a time

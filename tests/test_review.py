@@ -54,6 +54,12 @@ def test_a_random_sample_is_seeded_even_and_blind_to_verdicts(results):
     assert len(random_sample(results, 1000, pos=["VERB"])) == 8
 
 
+def test_nobody_is_asked_about_punctuation_among_a_users_own_tokens(tmp_path):
+    document = english("a", "Prices soared x")
+    document.text, document.length = "Prices soared .", 2
+    assert sorted(random_sample(store(tmp_path / "w.csv", [document]), 9)) == [(0, 0), (0, 1)]
+
+
 def test_a_sheet_gives_nothing_away_and_runs_no_formula(results, tmp_path):
     for name in ("sheet.xlsx", "sheet.csv"):
         assert review(results, "-o", tmp_path / name) == 0

@@ -97,7 +97,7 @@ def test_mistakes_are_named_and_nothing_is_overwritten(results, tmp_path, capsys
     for options, message in [
         (["--by", "year"], "Choose from Party, doc"),
         (["-o", str(tmp_path / "input.csv")], "not a table from"),
-        (["--pos", "verbs"], "not a part of speech"),
+        (["--pos", "verbs"], "--pos takes"),
         (["--plot", "a.doc"], "ends in .png"),
     ]:
         assert main(["stats", str(results.output), *options]) == 1

@@ -64,7 +64,7 @@ function explain(doc, finding, mark) {
   card.replaceChildren(...explanationOf(doc, finding));
   card.hidden = false;
   card.scrollTop = 0;
-  const right = document.documentElement.clientWidth - card.offsetWidth - 12;
+  const right = $("#reader").getBoundingClientRect().right - card.offsetWidth - 8;
   card.style.left = `${scrollX + Math.max(12, Math.min(place.left - 24, right))}px`;
   card.style.top = `${scrollY + place.bottom + 8}px`;
   card.scrollIntoView({ block: "nearest" });
