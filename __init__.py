@@ -3,10 +3,11 @@
 Names load on first use, so a job that needs no model never waits for torch.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
-from ._registration import register_with_transformers
+from ._registration import RegisterAfterImport, register
 
 __version__ = "0.1.0"
 
@@ -28,11 +29,14 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+    module = import_module(_MODULES[name], __name__)
+    register()
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:
     return __all__
 
 
-register_with_transformers()
+sys.meta_path.insert(0, RegisterAfterImport())
+register()

@@ -9,6 +9,7 @@ import ast
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
 
 UNKNOWN = -100
 # Whole texts of VUA-20's training part that are kept for development, from all four genres.
-VUA20_DEV_TEXTS = frozenset(
-    f"{text}-fragment{number}"
-    for text, number in re.findall(r"(\w+):(\d+)", "a1m:01 a3e:03 ahc:60 a7y:03 crs:01 cdb:04 kbw:11 kcf:14")
-)
+VUA20_DEV_TEXTS = {
+    *("a1m-fragment01", "a3e-fragment03", "a7y-fragment03", "ahc-fragment60"),
+    *("crs-fragment01", "cdb-fragment04", "kbw-fragment11", "kcf-fragment14"),
+}
 
 # The published files went through several wrong encodings, each in its own way. Longest first.
 _GARBLED = {
@@ -119,11 +120,16 @@ def _vua20_training(split: str) -> Iterable[LabelledSentence]:
 
 
 def _grouped(targets: Iterable[tuple[str, str, str, str, str, str]]) -> Iterable[LabelledSentence]:
-    """One sentence for all rows of (document, sentence id, text, index, label, part of speech) that share it."""
-    groups: dict[tuple[str, str, str], list[tuple[int, int, str]]] = {}
+    """One sentence for all rows of (document, sentence id, text, index, label, part of speech) that share it.
+
+    The verb set lists some words twice. Published scores count both, so a repeat gets its own copy of the sentence.
+    """
+    groups: dict[tuple[str, str, str, int], list[tuple[int, int, str]]] = {}
+    seen: Counter[tuple[str, ...]] = Counter()
     for doc, number, text, index, label, pos in targets:
-        groups.setdefault((doc, number, text), []).append((int(index), int(label), pos))
-    return (with_targets(text.split(), group, doc) for (doc, _, text), group in groups.items())
+        seen[doc, number, index] += 1
+        groups.setdefault((doc, text, number, seen[doc, number, index]), []).append((int(index), int(label), pos))
+    return (with_targets(text.split(), group, doc) for (doc, text, *_), group in groups.items())
 
 
 def _vua_verbs() -> Iterable[LabelledSentence]:

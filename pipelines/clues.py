@@ -11,7 +11,7 @@ from .characters import simplified
 
 
 def clues(text: str, options: Sequence[Triple], logits: NDArray, extracted: Sequence[Triple]) -> NDArray:
-    """(options, `CLUES`): the selector's logit, two clues about swapped roles, and eight for each of the three parts."""
+    """(options, `CLUES`): the selector's logit, two clues about swapped roles, and eight for each of the parts."""
     text = simplified(text)
     options, extracted = ([Triple(*map(simplified, triple)) for triple in group] for group in (options, extracted))
     rows = []

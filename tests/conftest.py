@@ -4,7 +4,8 @@ import string
 
 import pytest
 
-HAN = "月亮像小船一样弯的明她歌声如同天籁是时间流水雪花白云棉糖春风母手温柔书籍阶梯人类进步我们今去学校了很好大山河星眼睛太阳火球红似在有不他心，。！？、"
+HAN = "月亮像小船一样弯的明她歌声如同天籁是时间流水雪花白云棉糖春风母手温柔书籍"
+HAN += "阶梯人类进步我们今去学校了很好大山河星眼睛太阳火球红似在有不他心，。！？、"
 ENGLISH = "the a in of and prices soared while wages crawled she he it was is do n t s cat sat on mat time flies"
 
 

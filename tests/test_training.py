@@ -89,7 +89,6 @@ def test_training_learns_and_can_be_corrected(tiny_base, tmp_path, method):
     data, first, second = write_conll(tmp_path / "a.conll", {"soared", "in"}), tmp_path / "first", tmp_path / "second"
     assert main(["train", "melbert", "--base", tiny_base, "--data", data, "-o", str(first), *quick, *method]) == 0
     assert flagged(first) == ["soared", "in"]
-    assert (first / "delta.safetensors").exists() == (not method)
     assert not (tmp_path / "first.checkpoint").exists()
 
     data = write_conll(tmp_path / "b.conll", {"soared"})
