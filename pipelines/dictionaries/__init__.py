@@ -29,6 +29,7 @@ NEAR_MATCH = 0.6
 _OPEN_CLASSES = ("NOUN", "VERB", "ADJ", "ADV")
 _LOOK_UP_AS = {"PROPN": "NOUN", "AUX": "VERB", "X": ""}
 _CLITIC = re.compile(r"(?<=\w)(?:n't|'(?:s|re|ve|ll|d|m))$")
+_PLACEHOLDER = re.compile(r"\b(?:somebody|someone|one)'s")
 _NEGATED = {"can't": "can", "won't": "will", "shan't": "shall", "ain't": "be"}
 
 
@@ -47,19 +48,9 @@ def as_dictionary(value: Any) -> Dictionary | None:
     raise ValueError(f"dictionary must be 'wordnet', 'oxford', False or a file of senses that exists, not {value!r}.")
 
 
-@lru_cache(maxsize=1 << 17)
 def lemma(word: str, pos: str = "") -> str:
     """A word's dictionary form, in lower case. A name, or a word that WordNet lacks, is only put in lower case."""
-    folded = word.lower().replace("’", "'").encode(errors="replace").decode()
-    form = _NEGATED.get(folded) or _CLITIC.sub("", folded)
-    part = _LOOK_UP_AS.get(pos, pos)
-    if pos == "PROPN" or part not in (*_OPEN_CLASSES, ""):
-        return form
-    try:
-        return WordNet().lemma(form, part) or form
-    except DictionaryError as error:
-        _say_once(str(error))
-        return form
+    return _lemmas(word, pos)[0]
 
 
 def senses_for(
@@ -78,29 +69,46 @@ def senses_for(
             raise
         _say_once(str(error))
         return []
-    words = _words(sentence)
     return [
-        {"definition": definition, "examples": [text for text, own in examples if not _nearly_same(own, words)]}
-        for definition, examples in senses
+        {
+            "definition": sense["definition"],
+            "examples": [text for text in sense["examples"] if not _near(text, sentence)],
+        }
+        for sense in senses
     ]
 
 
-def _look_up(dictionary: Dictionary, word: str, pos: str) -> list[tuple[str, list[tuple[str, frozenset[str]]]]]:
-    """A content word with no sense in its part of speech was probably tagged wrongly, and gets those of any."""
-    senses = dictionary.senses(lemma(word, pos), pos)
-    if not senses and pos in _OPEN_CLASSES:
-        senses = dictionary.senses(lemma(word), "")
-    return [(sense["definition"], [(text, _words(text)) for text in sense["examples"]]) for sense in senses]
+@lru_cache(maxsize=1 << 17)
+def _lemmas(word: str, pos: str) -> list[str]:
+    folded = word.lower().replace("’", "'").encode(errors="replace").decode()
+    form = _NEGATED.get(folded) or _CLITIC.sub("", folded)
+    part = _LOOK_UP_AS.get(pos, pos)
+    if pos == "PROPN" or part not in (*_OPEN_CLASSES, ""):
+        return [form]
+    try:
+        return WordNet().lemmas(form, part) or [form]
+    except DictionaryError as error:
+        _say_once(str(error))
+        return [form]
 
 
-def _nearly_same(a: frozenset[str], b: frozenset[str]) -> bool:
+def _look_up(dictionary: Dictionary, word: str, pos: str) -> list[Sense]:
+    """The senses of every reading, as "lie" and "lay" for "lay". A content word with none was mistagged: try any."""
+    senses = [sense for headword in _lemmas(word, pos) for sense in dictionary.senses(headword, pos)]
+    return _look_up(dictionary, word, "") if not senses and pos in _OPEN_CLASSES else senses
+
+
+def _near(example: str, sentence: str) -> bool:
     """MOH-X is WordNet's own examples, trimmed and reworded, so most of the shorter one's words make a match."""
+    a, b = _words(example), _words(sentence)
     return len(a & b) >= NEAR_MATCH * min(len(a), len(b))
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 14)
 def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"[^\W_]+", text.lower()))
+    """A text's words, less a dictionary's placeholders. A long one is known by its ends, in case of a misspelling."""
+    words = re.findall(r"[^\W_]+", _PLACEHOLDER.sub("", text.lower()))
+    return frozenset(word if len(word) < 8 else f"{word[:2]}…{word[-4:]}" for word in words)
 
 
 @cache

@@ -14,7 +14,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,19 +47,10 @@ class WordNet:
     """Princeton WordNet. It has nouns, verbs, adjectives and adverbs, each with its senses in order of frequency."""
 
     def senses(self, lemma: str, pos: str) -> list[Sense]:
-        found = _query("SELECT pos, synsets FROM headwords WHERE lemma = ? AND ? IN (pos, '')", lemma, pos)
-        glosses = [
-            _query("SELECT gloss FROM glosses WHERE pos = ? AND synset = ?", part, synset)[0][0]
-            for part, synsets in found
-            for synset in json.loads(synsets)
-        ]
-        return [
-            {"definition": gloss.partition('"')[0].strip(";:, "), "examples": re.findall(r'"([^"]+)"', gloss)}
-            for gloss in glosses
-        ]
+        return _senses(lemma, pos)
 
-    def lemma(self, word: str, pos: str) -> str | None:
-        """The headword of a lower-case word. Of a form that is a headword too, such as "fell", the commoner reading."""
+    def lemmas(self, word: str, pos: str) -> list[str]:
+        """The headwords that a lower-case word can be a form of, commonest first: "fell" gives "fall" and "fell"."""
         readings: dict[str, int] = {}
         for part in [pos] if pos else _FILES:
             irregular = [row[0] for row in _query("SELECT lemma FROM irregular WHERE form = ? AND pos = ?", word, part)]
@@ -69,7 +60,21 @@ class WordNet:
                     readings[form] = readings.get(form, 0) + row[0][0]
                     if form != word:
                         break
-        return max(readings, key=readings.__getitem__, default=None)
+        return sorted(readings, key=readings.__getitem__, reverse=True)
+
+
+@lru_cache(maxsize=1 << 13)
+def _senses(lemma: str, pos: str) -> list[Sense]:
+    found = _query("SELECT pos, synsets FROM headwords WHERE lemma = ? AND ? IN (pos, '')", lemma, pos)
+    glosses = [
+        _query("SELECT gloss FROM glosses WHERE pos = ? AND synset = ?", part, synset)[0][0]
+        for part, synsets in found
+        for synset in json.loads(synsets)
+    ]
+    return [
+        {"definition": gloss.partition('"')[0].strip(";:, "), "examples": re.findall(r'"([^"]+)"', gloss)}
+        for gloss in glosses
+    ]
 
 
 def _query(sql: str, *values: Any) -> list[Any]:

@@ -13,7 +13,7 @@ _LABELS: dict[str, Label] = {
 }
 _ANY = "|".join(_LABELS)
 # A verdict is a clause by itself, and is not followed by its opposite: not "No doubt", "No-one" or "Yes, and no".
-_VERDICT = rf"""["'“]?(?P<verdict>{_ANY})["'”]?"""
+_VERDICT = rf"""(?P<quoted>["'“])?(?P<verdict>{_ANY})(?(quoted)["'”])"""
 _HEDGE = rf"(?![\s,.;–—-]*(?:and|or|but)(?: also)? (?:{_ANY})\s*(?:[.,;:!]|$))"
 _CLAUSE_END = r"(?=[ \t]*(?:$|[.,;:!(–—]|-\s|because\b))"
 _FIELD = r"(?P<final>final )?(?:answer|verdict|label)(?: is:?|[ \t]*:)\s*"
@@ -25,7 +25,8 @@ _LAST_SENTENCE = re.compile(
 )
 _STATEMENT = re.compile(
     r"""\A(?:the (?:marked |target )?(?:word|verb|noun) )?["'“\[]+[^\s"”\]]+["'”\]]+ is (?:being )?(?P<negated>not )?"""
-    rf"(?:being )?(?:used )?(?P<verdict>metaphorical|literal)(?:ly)?(?: here| in th(?:is|e) (?:sentence|context))?{_CLAUSE_END}",
+    r"(?:being )?(?:used )?(?P<verdict>metaphorical|literal)(?:ly)?"
+    rf"(?: here| in th(?:is|e) (?:sentence|context))?{_CLAUSE_END}",
     _FLAGS,
 )
 _STEP = re.compile(r"^[ \t#]*(?:step )?\d+[.):][ \t]+(\S.*)$", _FLAGS)
