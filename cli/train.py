@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from . import train_components, train_laida, train_melbert
+from . import train_components, train_encoder, train_laida, train_melbert
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for module in (
         train_melbert,
         train_components,
+        train_encoder,
         train_laida,
     ):
         module.add_stages(stages)

@@ -15,16 +15,18 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, product
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .cmdag import read_cmdag, without_debris
-from .passages import Passage, Span, from_spans, normalised
+from .disk import CHINESE
+from .passages import Passage, Span, from_records, from_spans, normalised
 from .sources import read_source
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
-__all__ = ["CORPORA", "load_chinese", "normalised", "read_corpus"]
+__all__ = ["CORPORA", "load_chinese", "normalised", "read_corpus", "read_passages"]
 
 SPLITS = ("train", "dev", "test")
 CORPORA = {"cmdag": SPLITS, "similes": SPLITS, "cmre": SPLITS, "nlpcc2024": ("dev", "test"), "distractors": ("train",)}
@@ -56,6 +58,15 @@ def read_corpus(name: str, split: str) -> list[Any]:
         raise ValueError(f"{name} has no {split!r} split, only {', '.join(CORPORA[name])}.")
     rows = list(_READERS[name](split))
     return _without_held_out(rows, _OVERLAPS[name]) if split == "train" else rows
+
+
+def read_passages(path: str | Path, encoding: str | None = None) -> list[Passage]:
+    """A user's table with the columns `text`, `tenor`, `vehicle` and `ground`, as `from_records` reads them."""
+    from .tables import read_table
+
+    if not (passages := from_records(read_table(path, ["text"], encoding, CHINESE))):
+        raise ValueError(f"{path} has no labelled row. It needs the columns text, tenor, vehicle and ground.")
+    return passages
 
 
 def _without_held_out(rows: list[Any], corpora: Iterable[str]) -> list[Any]:
@@ -130,7 +141,7 @@ def _values(cell: str) -> str:
 
 
 _READERS: dict[str, Callable[[str], Iterable[Any]]] = {
-    "cmdag": lambda split: read_cmdag()[split],
+    "cmdag": read_cmdag,
     "similes": _similes,
     "cmre": _cmre,
     "nlpcc2024": _nlpcc,

@@ -3,21 +3,25 @@
 import html
 import json
 import re
-from bisect import bisect
 from collections.abc import Iterator, Mapping
+from functools import cache
+from operator import itemgetter
 
 from .passages import Metaphor, Passage, located, normalised
 from .sources import read_source
 
 FILES = 28
 # The authors' own split. Neighbouring ids are often windows of one text, so a random split would leak.
-FIRST_DEV_ID, FIRST_TEST_ID = 24676, 28293
+IDS = {"train": range(24676), "dev": range(24676, 28293), "test": range(28293, 31307)}
 
 # The passages were cut from scraped records, whose field names and artists came along, often in pieces.
 _FIELDS = re.compile(
-    r"^\S{0,12} ?l ?yrics?|\b(?:singer|author)\b ?[^\sl]*|\b(?:l ?)?yrics?\b|\b(?:name|title|paragraphs)\b", re.ASCII
+    r"^\S{0,12} ?l ?yrics?|\b(?:singer|author)\b ?[^\sl]*|\b(?:l ?)?yrics?\b|\b(?:name|title|paragraphs)(?![a-z])",
+    re.ASCII,
 )
-_ENTITY = re.compile(r"(?:& ?|\b)(quot|nbsp|[lr][ds]quo|mdash|hellip|middot|amp);|&# ?\d+;|&#? ?$|^\d+;", re.ASCII)
+_ENTITY = re.compile(
+    r"(?:& ?|\b)(quot|nbsp|[lr][ds]quo|mdash|hellip|middot|amp);|& ?# ?\d+;|&[#a-z ]{0,7}$|^[#a-z\d]{1,6};", re.ASCII
+)
 _GLOSS = re.compile(r"（[^（）]*）")
 
 
@@ -27,20 +31,24 @@ def without_debris(text: str) -> str:
     return " ".join(_FIELDS.sub(" ", re.sub("[\ufeff\ufffd]", "", text)).split())
 
 
-def read_cmdag() -> dict[str, list[Passage]]:
-    """Every split. A passage that recurs is kept once, in its last place; one whose fields do not line up is not."""
-    passages: dict[str, Passage] = {}
+def read_cmdag(split: str) -> Iterator[Passage]:
+    """One split's passages. Those whose fields do not line up are left out."""
+    for id_, text, record in _records():
+        if id_ in IDS[split] and (metaphors := metaphors_of(text, record)):
+            yield Passage(id=id_, text=text, metaphors=metaphors)
+
+
+@cache
+def _records() -> list[tuple[int, str, Mapping[str, str]]]:
+    """Every record with its id and clean text. A passage that recurs is kept once, in its last place."""
+    records = {}
     id_ = -1
     for number in range(1, FILES + 1):
         for record in json.loads(read_source(f"cmdag/subcorpora/annotated_subcorpus_{number}.json")):
             id_ = record.get("metaphor_id", id_ + 1)
-            text = without_debris(record["context"])
-            if (key := normalised(text)) and (metaphors := metaphors_of(text, record)):
-                passages[key] = Passage(id=id_, text=text, metaphors=metaphors)
-    splits: list[list[Passage]] = [[], [], []]
-    for passage in sorted(passages.values(), key=lambda passage: passage["id"]):
-        splits[bisect((FIRST_DEV_ID, FIRST_TEST_ID), passage["id"])].append(passage)
-    return dict(zip(("train", "dev", "test"), splits, strict=True))
+            text = without_debris(record.pop("context"))
+            records[normalised(text)] = id_, text, record
+    return sorted(records.values(), key=itemgetter(0))
 
 
 def metaphors_of(text: str, record: Mapping[str, str]) -> list[Metaphor]:
