@@ -70,6 +70,6 @@ def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[s
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     keywords |= {"llm": as_llm(args.llm, args.base_url), "method": method}
-    calls = words * METHODS[method].calls
+    calls = words and words * METHODS[method].calls + METHODS[method].needs_senses  # one more for the reasoning steps
     say(f"This run may make up to {calls:,} calls to {args.llm}, about {words:,} word(s) in all (--max-llm-words).")
     return keywords, words

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
-FORMULA = re.compile(r"^\s*[=+\-@]|^[\t\r]")
+FORMULA = re.compile(r"^(?:\s*[=+\-@]|[\t\r])")
 NUMBER = re.compile(r"^[+-]?[0-9]+([.,][0-9]+)?$")
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import IO, Any, BinaryIO, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -79,12 +79,12 @@ def write_delimited(file: BinaryIO, schema: pa.Schema, batches: Iterable[pa.Reco
         write_lines(file, [_cells(column, delimiter) for column in batch.columns], delimiter, line_end)
 
 
-def write_lines(file: BinaryIO, pieces: Sequence[pa.Array | str], separator: str, line_end: str = "\n") -> None:
-    """Join columns of strings into lines, and write them."""
-    if len(lines := pc.binary_join_element_wise(*pieces, separator, null_handling="replace")):
-        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), line_end)
-        file.write(text[0].as_buffer())
-        file.write(line_end.encode())
+def write_lines(file: IO[bytes], pieces: Sequence[pa.Array | str], separator: str, line_end: str = "\n") -> int:
+    """Join columns of strings into lines, and write them. Returns how many bytes that took."""
+    if not len(lines := pc.binary_join_element_wise(*pieces, separator, null_handling="replace")):
+        return 0
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), line_end)
+    return file.write(text[0].as_buffer()) + file.write(line_end.encode())
 
 
 def _cells(column: pa.Array, delimiter: str) -> pa.Array:

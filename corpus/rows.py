@@ -89,6 +89,8 @@ def _words(document: Document, rows: Sequence[int]) -> dict[str, Sequence[Any]]:
 
 
 def _on_one_line(cells: list[str]) -> list[str]:
+    if (joined := "|".join(cells)).isprintable() and "  " not in joined:
+        return cells
     return [cell if cell.isprintable() and "  " not in cell else " ".join(cell.split()) for cell in cells]
 
 

@@ -126,7 +126,7 @@ def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatc
         if suffix == ".xlsx":
             from .workbooks import write_workbook
 
-            write_workbook(file, schema, (batch.cast(schema) for batch in batches))
+            write_workbook(file, schema, batches)
         elif suffix == ".parquet":
             with pq.ParquetWriter(file, schema) as writer:
                 for batch in batches:
@@ -139,9 +139,10 @@ def _with_plain_strings(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBa
     """Where a json column holds a string, formats other than jsonl show it without JSON's quotes."""
     for index, field in enumerate(schema):
         if field.metadata == _HOLDS_JSON:
-            cells = batch[index].cast(pa.string()).to_pylist()
-            cells = [json.loads(cell) if cell and cell[0] == '"' else cell for cell in cells]
-            batch = batch.set_column(index, field.name, pa.array(cells, pa.string()))
+            cells = batch[index].cast(pa.string())
+            quoted = pc.starts_with(cells, '"').fill_null(False)
+            strings = pa.array(map(json.loads, cells.filter(quoted).to_pylist()), pa.string())
+            batch = batch.set_column(index, field.name, pc.replace_with_mask(cells, quoted, strings))
     return batch
 
 

@@ -1,11 +1,11 @@
 """Excel workbooks."""
 
+import io
 import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -13,14 +13,21 @@ from typing import Any, BinaryIO
 
 import openpyxl
 import pyarrow as pa
-from openpyxl.cell import WriteOnlyCell
+import pyarrow.compute as pc
 from openpyxl.utils.escape import unescape
 
-from .disk import check_archive
+from .delimited import write_lines
+from .disk import MAX_UNPACKED, check_archive
 from .headers import HEAD, Row, extent, find_header, has_any, name_cells
 
 MAX_ROWS, MAX_CELL = 1_048_576, 32_767
-_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_AWKWARD = re.compile("[<>&\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
+_SHEET_START = (
+    b'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
+    b'<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetViews>'
+    b'<sheetView workbookViewId="0"><pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
+    b"</sheetView></sheetViews><sheetData>"
+)
 
 
 def read_workbook(path: Path, expect: Sequence[str]) -> Iterator[Row | ValueError]:
@@ -65,31 +72,53 @@ def _value(cell: Any) -> Any:
 
 
 def write_workbook(file: BinaryIO, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-    """Write a table, going on in a new sheet whenever one is full."""
-    book = openpyxl.Workbook(write_only=True)
-    rows = (row for batch in batches for row in zip(*(column.to_pylist() for column in batch.columns), strict=True))
-    first = list(islice(rows, 1))
-    while first or not book.worksheets:
-        with closing(book.create_sheet(f"Sheet{len(book.worksheets) + 1}")) as sheet:
-            sheet.freeze_panes = "A2"
-            for row in chain([schema.names], first, islice(rows, MAX_ROWS - 2)):
-                sheet.append([_cell(sheet, value) for value in row])
-        first = list(islice(rows, 1))
-    book.save(file)
+    """Write a table, going on in a new sheet whenever one is full.
+
+    openpyxl makes the workbook around the sheets. Their cells are written by column, which is many times as quick.
+    """
+    header = [_xml(pa.array([name])) for name in schema.names]
+    batches, book = iter(batches), openpyxl.Workbook(write_only=True)
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        batch = next(batches, None)
+        while batch is not None or not book.worksheets:
+            book.create_sheet(f"Sheet{len(book.worksheets) + 1}").close()
+            with archive.open(f"xl/worksheets/sheet{len(book.worksheets)}.xml", "w") as sheet:
+                sheet.write(_SHEET_START)
+                room, size = MAX_ROWS - 1, write_lines(sheet, ["<row>", *header, "</row>"], "") if header else 0
+                while batch is not None and room and size < MAX_UNPACKED:
+                    rows = batch.slice(0, room)
+                    size += write_lines(sheet, ["<row>", *map(_xml, rows.columns), "</row>"], "")
+                    batch = batch.slice(room) if len(batch) > room else next(batches, None)
+                    room -= len(rows)
+                sheet.write(b"</sheetData></worksheet>")
+        book.save(around := io.BytesIO())
+        with zipfile.ZipFile(around) as parts:
+            for name in sorted(set(parts.namelist()) - set(archive.namelist())):
+                archive.writestr(name, parts.read(name))
 
 
-def _cell(sheet: Any, value: Any) -> Any:
-    if isinstance(value, int) and abs(value) >= 10**15:  # Excel keeps 15 digits, and a post's id has more
-        return str(value)
-    if not isinstance(value, str):
-        return value
-    value = _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
-    if len(value) > MAX_CELL:
-        raise ValueError(
-            f"A cell has {len(value):,} characters, and Excel's limit is {MAX_CELL:,}. Write .csv instead."
-        )
-    if not value.startswith(("=", "#")):
-        return value
-    cell = WriteOnlyCell(sheet, value)
-    cell.data_type = "s"  # neither a formula nor an error code
-    return cell
+def _xml(column: pa.Array) -> pa.Array:
+    """A column's cells. A string is marked as one, so it is never a formula."""
+    if pa.types.is_dictionary(column.type):
+        return _xml(column.dictionary).take(column.indices)
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, '<c t="b"><v>1</v></c>', '<c t="b"><v>0</v></c>').fill_null("<c/>")
+    text = column.cast(pa.string())
+    # Excel keeps 15 digits of a number, and a post's id has more.
+    if pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and _longest(text) <= 15):
+        return pc.binary_join_element_wise("<c><v>", text, "</v></c>", "").fill_null("<c/>")
+    if (longest := _longest(text)) > MAX_CELL:
+        raise ValueError(f"A cell has {longest:,} characters, and Excel's limit is {MAX_CELL:,}. Write .csv instead.")
+    awkward = pc.match_substring_regex(text, _AWKWARD.pattern).fill_null(False)
+    escaped = [_AWKWARD.sub(_escaped, cell) for cell in text.filter(awkward).to_pylist()]
+    text = pc.replace_with_mask(text, awkward, pa.array(escaped, pa.string()))
+    cells = pc.binary_join_element_wise('<c t="inlineStr"><is><t xml:space="preserve">', text, "</t></is></c>", "")
+    return cells.fill_null("<c/>")
+
+
+def _longest(text: pa.Array) -> int:
+    return pc.max(pc.utf8_length(text)).as_py() or 0
+
+
+def _escaped(match: re.Match) -> str:
+    return f"&#{ord(match[0])};" if match[0] in "<>&\r" else f"_x{ord(match[0][0]):04X}_{match[0][1:]}"

@@ -164,7 +164,7 @@ def test_prose(tmp_path):
     saved(tmp_path, "a.txt", "Café prices\r\nsoared.".encode("utf-16"))
     saved(tmp_path, "b.md", "# Time\n\nIt *flies*, [says Ann](https://a.example/b).\n\n```\nx = y\n```\n")
     body = (
-        '<w:p><w:pPr><w:tabs><w:tab/></w:tabs></w:pPr><w:r><w:t>Pri</w:t></w:r><w:r><w:t>ces </w:t>'
+        "<w:p><w:pPr><w:tabs><w:tab/></w:tabs></w:pPr><w:r><w:t>Pri</w:t></w:r><w:r><w:t>ces </w:t>"
         "</w:r><w:del><w:r><w:delText>fell</w:delText></w:r></w:del><w:ins><w:r><w:t>soared</w:t></w:r></w:ins></w:p>"
         "<w:tbl><w:tr><w:tc><w:p><w:r><w:t>Wages</w:t><w:tab/><w:t>crawled</w:t></w:r></w:p></w:tc></w:tr></w:tbl>"
     )

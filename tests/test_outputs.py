@@ -96,7 +96,7 @@ def test_a_row_for_each_word(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_any_text_comes_back(tmp_path, suffix):
     rng = random.Random(0)
-    bits = [*"=+-@\"',;\t\n\r\\\x0b\x1b\u2028 aé月😀5", "#N/A", "007"]
+    bits = [*"=+-@\"',;\t\n\r\\\x0b\x1b\u2028 aé月😀5", "#N/A", "007", "<b>&", "_x0041_"]
     texts = ["".join(rng.choices(bits, k=rng.randint(1, 5))) + "." for _ in range(300)]
     write_table(path := tmp_path / f"a{suffix}", ({"n": n, "text": text} for n, text in enumerate(texts)))
     if suffix in (".csv", ".tsv"):
