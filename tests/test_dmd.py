@@ -40,6 +40,8 @@ def recording(answer):
         ('{"answer": false}', "literal"),
         ('The word "soar" is not used metaphorically in this sentence.', "literal"),
         ('The marked word "soar" is used metaphorically, as rents cannot fly.', "metaphor"),
+        ('"[[Soar]]" is used literally in the sentence "Kites soar."', "literal"),
+        ("Nothing is metaphorical.", None),
         ("Yes and no", None),
         ("Yes, and no.", None),
         ("Yes/No", None),

@@ -24,9 +24,9 @@ _LAST_SENTENCE = re.compile(
     rf"(?:^|(?<=[.!?] ))(?:(?:so|therefore|thus),? )?(?:the |my )?{_FIELD}{_VERDICT}\.?\Z", _FLAGS
 )
 _STATEMENT = re.compile(
-    r"""\A(?:the (?:marked |target )?(?:word|verb|noun) )?["'“\[]+[^\s"”\]]+["'”\]]+ is (?:being )?(?P<negated>not )?"""
+    r"""\A(?:the (?:marked |target )?(?:word|verb|noun) )?["'“][^\s"”]+["'”] is (?:being )?(?P<negated>not )?"""
     r"(?:being )?(?:used )?(?P<verdict>metaphorical|literal)(?:ly)?"
-    rf"(?: here| in th(?:is|e) (?:sentence|context))?{_CLAUSE_END}",
+    rf"""(?: here| in th(?:is|e) (?:sentence|context))?(?:{_CLAUSE_END}|(?<=sentence) ["“])""",
     _FLAGS,
 )
 _STEP = re.compile(r"^[ \t#]*(?:step )?\d+[.):][ \t]+(\S.*)$", _FLAGS)
@@ -41,7 +41,7 @@ class View(TypedDict):
 
 def read_view(reply: str | None) -> View:
     """The verdict that opens a reply, has an `Answer:` line, or is a field of its JSON. Two that clash are none."""
-    reply = (reply or "").strip()
+    reply = re.sub(r"\[\[([^\[\]]*)\]\]", r"\1", reply or "").strip()  # an echoed mark would reach the judge escaped
     text = _plain(reply)
     with suppress(ValueError, AttributeError, RecursionError):
         fields = {name.lower(): value for name, value in json.loads(text).items()}
