@@ -52,7 +52,7 @@ class Embedder:
     def __call__(self, texts: Sequence[str], mode: str = "gat") -> NDArray:
         """One row a text: its `E^Lig` or, for "bert", the mean of BERT's token vectors."""
         distinct = list(dict.fromkeys(texts))
-        vectors = {}
+        vectors: dict[str, NDArray] = {}
         for batch, tokens, mask in self.read(distinct):
             if mode == "bert":
                 pooled = mean_of_tokens(tokens, mask)
