@@ -98,4 +98,4 @@ def _lines(results: list[Any], data: list[str], published: Mapping[str, float]) 
     yield f"Trained on: {', '.join(data) or 'not recorded'}"
     if published:
         yield "\nThe LaiDA paper's accuracies on the test split (Liu et al. 2024), not measured here"
-        yield from (f"  {method:<38}{accuracy:6.1f}" for method, accuracy in published.items())
+        yield from (f"  {method:<38}{accuracy:6g}" for method, accuracy in published.items())
