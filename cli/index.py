@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     from ..training.finish import check_output
     from ..training.indexing import build_index
 
-    check_output(args.output)
+    check_output(args.output, "index", args.push_to_hub)
     index = build_index(args.data, args.model, args.encoding)
     index.save_pretrained(args.output)
     print(f"Saved {len(index):,} examples. Use them with --examples {args.output}", file=sys.stderr)

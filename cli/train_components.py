@@ -35,5 +35,7 @@ def run(args: Namespace) -> None:
 
     # A trained model is not pre-trained again; it needs only some literal sentences.
     pretrain = args.pretrain if args.pretrain is not None else ["chinese-bank"] if args.start else PRETRAINING
-    recipe = Recipe(args.data, pretrain, args.base, args.start, args.retriever, args.rank, args.folds, args.limit)
+    recipe = Recipe(
+        args.data, pretrain, args.base, args.start, args.retriever, args.rank, args.folds, args.limit, args.command
+    )
     train_components(recipe, schedule_from(args, ADAPTATION), args.output, args.push_to_hub)

@@ -41,6 +41,15 @@ def run(args: Namespace) -> None:
     schedule = schedule_from(args, replace(default, learning_rate=FULL_LEARNING_RATE) if args.full else default)
     rank = None if args.full else args.rank
     recipe = Recipe(
-        args.data, args.dev, args.base, args.start, args.teacher, rank, args.frozen_layers, args.limit, args.encoding
+        args.data,
+        args.dev,
+        args.base,
+        args.start,
+        args.teacher,
+        rank,
+        args.frozen_layers,
+        args.limit,
+        args.encoding,
+        args.command,
     )
     train_melbert(recipe, schedule, args.output, args.push_to_hub)

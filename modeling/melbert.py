@@ -15,10 +15,11 @@ from .pooling import mean_of_pieces
 
 POS_TAGS = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SYM VERB X".split()  # noqa: SIM905
 POS_LOSS_WEIGHT = 0.1
+LEXICON_SIZE = 1 << 18
 
 
 class MelBertConfig(DeltaConfig):
-    """A word's score is `sigmoid(slope * logit + intercept)`, and it is a metaphor from `threshold` up."""
+    """`slope` and `intercept` calibrate the classifier, and a word is a metaphor from the score `threshold` up."""
 
     model_type = "melbert"
 
@@ -42,7 +43,7 @@ class MelBertConfig(DeltaConfig):
 
 @dataclass
 class MelBertOutput(ModelOutput):
-    """For a batch's N words: `logits` and calibrated `scores` (N), `pos_logits` (N, tags), `h_t` (N, 2 × head)."""
+    """For a batch's N words: calibrated `logits` and `scores` (N), `pos_logits` (N, tags), `h_t` (N, 2 × head)."""
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -52,7 +53,10 @@ class MelBertOutput(ModelOutput):
 
 
 class MelBertForMetaphorDetection(DeltaModel):
-    """An encoder with MIP and SPV heads, and a part-of-speech head trained alongside."""
+    """An encoder with MIP and SPV heads, and a part-of-speech head trained alongside.
+
+    `lexicon` adds a prior for each spelling and stem, by hash. It is fitted after training, and is zero until then.
+    """
 
     config_class = MelBertConfig
 
@@ -64,6 +68,7 @@ class MelBertForMetaphorDetection(DeltaModel):
         self.spv = nn.Sequential(nn.Linear(2 * width, config.head_size), nn.GELU())
         self.classifier = nn.Linear(2 * config.head_size, 1)
         self.tagger = nn.Linear(width, len(POS_TAGS))
+        self.register_buffer("lexicon", torch.zeros(LEXICON_SIZE))
         self.post_init()
 
     def word_encoder(self) -> nn.Module:
@@ -76,6 +81,7 @@ class MelBertForMetaphorDetection(DeltaModel):
         attention_mask: Tensor,
         word_ids: Tensor,
         v_t: Tensor,
+        lexicon_ids: Tensor,
         labels: Tensor | None = None,
         weights: Tensor | None = None,
         pos_labels: Tensor | None = None,
@@ -85,6 +91,7 @@ class MelBertForMetaphorDetection(DeltaModel):
         Args:
             word_ids: (B, T). For each piece, the word it belongs to, counted through the batch; -1 for context.
             v_t: (N, hidden). Each word encoded alone (equation 2).
+            lexicon_ids: (N, 2). The places of each word's spelling and stem in `lexicon`.
             labels: (N). 1 for a metaphor, 0 for literal, between for a teacher's score, negative for unknown.
             weights: (N). How much each label counts.
             pos_labels: (N). Indices into `POS_TAGS`, -100 for unknown.
@@ -95,7 +102,8 @@ class MelBertForMetaphorDetection(DeltaModel):
         h_mip = self.mip(torch.cat([v_st, self.dropout(v_t.float())], dim=-1))  # equation 3
         h_spv = self.spv(torch.cat([v_s, v_st], dim=-1))  # equation 4
         h_t = torch.cat([h_mip, h_spv], dim=-1)  # equation 5
-        logits, pos_logits = self.classifier(h_t).squeeze(-1), self.tagger(v_st)
+        logits = self.config.slope * self.classifier(h_t).squeeze(-1) + self.config.intercept
+        logits, pos_logits = logits + self.lexicon[lexicon_ids].sum(-1), self.tagger(v_st)
 
         loss = None
         if labels is not None:
@@ -104,5 +112,4 @@ class MelBertForMetaphorDetection(DeltaModel):
             if pos_labels is not None:
                 pos_loss = functional.cross_entropy(pos_logits, pos_labels, reduction="none").mean()
                 loss = loss + POS_LOSS_WEIGHT * pos_loss
-        scores = torch.sigmoid(self.config.slope * logits + self.config.intercept)
-        return MelBertOutput(loss=loss, logits=logits, scores=scores, pos_logits=pos_logits, h_t=h_t)
+        return MelBertOutput(loss=loss, logits=logits, scores=logits.sigmoid(), pos_logits=pos_logits, h_t=h_t)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import regex
@@ -16,6 +17,7 @@ import torch
 from torch import Tensor
 
 from ..corpus.words import is_word, split_tokens
+from ..modeling.melbert import LEXICON_SIZE
 from .batching import pad
 
 MAX_WINDOW_PIECES = 160
@@ -23,6 +25,8 @@ MAX_WORD_PIECES = 12
 MAX_WORD_CHARACTERS = 100
 
 _CLITIC = regex.compile(r"(?i)(.*?)(n't|'(?:s|re|ve|ll|d|m))")
+_ENDING = regex.compile(r"(?<=...)(?:ie[sd]|ing|ed|es|ly|s|e|y)$")
+_DOUBLED = regex.compile(r"(?<=..(.))\1$")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Cs}]")
 _SPELLING = {
     **dict.fromkeys(["'", "‘", "“", "”", "„", "«", "»", "`", "``", "''"], '"'),
@@ -32,11 +36,12 @@ _NO_SPACE_BEFORE = frozenset([*".,;:!?)]%", "..."])
 
 
 class Pieces(NamedTuple):
-    """One token for the encoder: all its `ids`, which of them are `scored` (1 or 0), and the word `alone`."""
+    """One token for the encoder: its `ids`, which are `scored` (1 or 0), the word `alone`, its `lexicon_ids`."""
 
     ids: tuple[int, ...]
     scored: tuple[int, ...]
     alone: tuple[int, ...]
+    lexicon_ids: tuple[int, int] = (0, 0)
 
 
 class Window(NamedTuple):
@@ -85,7 +90,7 @@ class WindowMaker:
         return Window([*self.prefix, *ids, *self.suffix], 0, [word], len(self.prefix))
 
     def collate(self, windows: Sequence[Window], device: torch.device) -> dict[str, Tensor]:
-        """`input_ids`, `attention_mask` and `word_ids` for a batch."""
+        """`input_ids`, `attention_mask`, `word_ids` and `lexicon_ids` for a batch."""
         input_ids = pad([window.ids for window in windows], self.pad_id)
         positions = np.arange(input_ids.shape[1])
         scored = [word.scored for window in windows for word in window.words]
@@ -97,10 +102,12 @@ class WindowMaker:
             np.fromiter(chain.from_iterable(scored), bool), np.arange(len(scored)).repeat(sizes), -1
         )
         mask = positions < np.array([[len(window.ids)] for window in windows])
+        lexicon_ids = chain.from_iterable([word.lexicon_ids for window in windows for word in window.words])
         return {
             "input_ids": input_ids.to(device),
             "attention_mask": torch.from_numpy(mask).to(device),
             "word_ids": torch.from_numpy(word_ids).to(device),
+            "lexicon_ids": torch.from_numpy(np.fromiter(lexicon_ids, np.int64)).view(-1, 2).to(device),
         }
 
     def _pieces(self, token: str) -> Pieces:
@@ -117,7 +124,8 @@ class WindowMaker:
         ids = (*before, *chain.from_iterable(encoded[head:]))[:MAX_WORD_PIECES]
         scored = tuple(int(0 <= i - len(before) < len(encoded[head])) for i in range(len(ids)))
         lower = parts[head].lower()
-        return Pieces(ids, scored, tuple(encoded[head] if lower == parts[head] else self._encode(lower)))
+        alone = tuple(encoded[head] if lower == parts[head] else self._encode(lower))
+        return Pieces(ids, scored, alone, _lexicon_ids(lower))
 
     def _encode(self, part: str) -> list[int]:
         attached = part in _NO_SPACE_BEFORE or _CLITIC.fullmatch(part)
@@ -126,3 +134,9 @@ class WindowMaker:
         backend.no_truncation()
         ids = backend.encode(part if attached else f" {part}", add_special_tokens=False).ids if part else []
         return ids[:MAX_WORD_PIECES] or [self.tokenizer.unk_token_id or self.pad_id]
+
+
+def _lexicon_ids(word: str) -> tuple[int, int]:
+    """Spellings hash to even places and stems to odd ones. Saved models depend on this, the crude stem included."""
+    stem = _DOUBLED.sub("", _ENDING.sub("", word))
+    return 2 * crc32(word.encode()) % LEXICON_SIZE, 2 * crc32(stem.encode()) % LEXICON_SIZE + 1

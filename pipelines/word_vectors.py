@@ -24,8 +24,8 @@ SAVE_AFTER = 200  # new words
 def encode_alone(encoder: Any, maker: WindowMaker, words: Sequence[Word]) -> Tensor:
     """The vectors (words, hidden) of words given as piece ids."""
     batch = maker.collate([maker.alone(word) for word in words], encoder.device)
-    word_ids = batch.pop("word_ids")
-    return mean_of_pieces(encoder(**batch).last_hidden_state.float(), word_ids, len(words))
+    hidden = encoder(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"]).last_hidden_state
+    return mean_of_pieces(hidden.float(), batch["word_ids"], len(words))
 
 
 class WordVectors:

@@ -13,6 +13,7 @@ ENGLISH = "the a in of and prices soared while wages crawled she he it was is do
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TROPEKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TROPEKIT_DOWNLOAD_WORDNET", "0")
         yield
 
 

@@ -14,6 +14,7 @@ from tropekit.pipelines.scoring import Scorer
 from tropekit.training.calibration import best_threshold, calibrate, sigmoid
 from tropekit.training.components import fit_components, fit_judge
 from tropekit.training.components_data import Lesson, question
+from tropekit.training.decision import set_decision_rule
 from tropekit.training.loop import Schedule, fit
 from tropekit.training.teaching import anchor
 
@@ -104,6 +105,21 @@ def test_a_student_learns_from_its_teacher(tiny_base, tiny_melbert, tmp_path):
     arguments = ["--base", tiny_base, "--teacher", tiny_melbert, "--data", data, "--learning-rate", "0.01"]
     assert main(["train", "melbert", *arguments, "--batch-tokens", "120", "-o", str(tmp_path / "student")]) == 0
     assert flagged(tmp_path / "student") == ["soared"]
+
+
+def test_the_lexicon_learns_spellings_and_stems_from_other_documents(tiny_melbert):
+    def texts(doc, verb):
+        return [labelled(["the", "cat", verb], [0, 0, 1], doc=doc), labelled(["the", "cat", "sat"], [0, 0, 0], doc=doc)]
+
+    def gain(dev_doc):
+        model = MelBertForMetaphorDetection.from_pretrained(tiny_melbert)
+        model.classifier.weight.data.zero_()
+        set_decision_rule(model, Scorer(model), texts("a", "soared") * 30, texts(dev_doc, "soars") * 30)
+        soaring, unseen = Scorer(model)([["soaring"], ["crawled"]]).logits
+        return soaring - unseen
+
+    assert gain("b") > 1
+    assert gain("a") == 0
 
 
 def test_anchoring_leaves_corrected_words_free(tiny_melbert):

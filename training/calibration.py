@@ -3,19 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
+PULL = 10.0
 
-def calibrate(logits: NDArray, labels: NDArray) -> tuple[float, float]:
+
+def calibrate(logits: NDArray, labels: NDArray, *evidence: NDArray) -> NDArray:
     """The slope and intercept that make `sigmoid(slope * logit + intercept)` a probability (Platt scaling).
 
-    A weak pull towards (1, 0) keeps a small or separable set from giving an extreme answer.
+    Each further column of `evidence` gets a weight too. A weak pull towards leaving the logits as they are keeps a
+    small or separable set from giving an extreme answer.
     """
-    x = np.stack([logits, np.ones_like(logits)], axis=1).astype(np.float64)
-    prior = fitted = np.array([1.0, 0.0])
+    x = np.stack([logits, np.ones_like(logits), *evidence], axis=1).astype(np.float64)
+    identity = np.eye(x.shape[1])
+    fitted = identity[0]
     for _ in range(100):  # damped Newton steps
         p = sigmoid(x @ fitted)
-        hessian = (x.T * p * (1 - p)) @ x + 10 * np.eye(2)
-        fitted = fitted - np.linalg.solve(hessian, x.T @ (p - labels) + 10 * (fitted - prior)).clip(-0.2, 0.2)
-    return float(fitted[0]), float(fitted[1])
+        gradient = x.T @ (p - labels) + PULL * (fitted - identity[0])
+        step = np.linalg.solve((x.T * p * (1 - p)) @ x + PULL * identity, gradient)
+        fitted = fitted - step / max(1, 5 * abs(step).max())
+    return fitted
 
 
 def best_threshold(scores: NDArray, labels: NDArray) -> tuple[float, float]:

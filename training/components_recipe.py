@@ -52,11 +52,12 @@ class Recipe:
     rank: int = 32
     folds: int = 3
     limit: int | None = None
+    command: str | None = None
 
 
 def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub: str | None = None) -> None:
     """Train the selector and extractor, and save them with a retriever and a card to `output`."""
-    check_output(output)
+    check_output(output, "components", push_to_hub)
     accelerator, rng, stages = Accelerator(), random.Random(schedule.seed), Path(f"{output}.checkpoint")
     set_seed(schedule.seed)
     background = [
@@ -94,7 +95,12 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
     settings = {"lora_rank": recipe.rank, "folds": recipe.folds, "threshold": model.config.threshold}
     settings |= {"pretraining_sentences": len(background), "sentences": len(lessons), **asdict(schedule)}
     settings = {name: value for name, value in settings.items() if value is not None and name != "checkpoint_seconds"}
-    model.facts = {"data": list(dict.fromkeys(sources)), "settings": settings, "results": results}
+    model.facts = {
+        "data": list(dict.fromkeys(sources)),
+        "settings": settings,
+        "results": results,
+        "command": recipe.command,
+    }
     finish(model, output, accelerator, push_to_hub)
 
 

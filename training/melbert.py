@@ -1,4 +1,4 @@
-"""Training MelBERT, and choosing its epoch, calibration and threshold on development data."""
+"""Training MelBERT, and choosing its epoch on development data."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from accelerate import Accelerator
-from numpy.typing import NDArray
 
 from ..corpus.english import UNKNOWN
 from ..modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
@@ -15,7 +14,7 @@ from ..pipelines.scoring import Scorer
 from ..pipelines.windows import Window
 from ..pipelines.word_vectors import encode_alone
 from .adaptation import adapted
-from .calibration import best_threshold, calibrate, sigmoid
+from .calibration import best_threshold
 from .loop import Schedule, fit
 
 Sentences = Sequence[Mapping[str, Any]]
@@ -45,8 +44,6 @@ def fit_melbert(
     with adapted(model.to(device), rank, device):
         scorer = Scorer(model)
         examples = list(_examples(scorer, train))
-        if model.config.frozen_layers:
-            words = {word.alone for example in examples for word in example.window.words}
 
         def collate(batch: list[Example]) -> dict[str, torch.Tensor]:
             alone = [word.alone for example in batch for word in example.window.words]
@@ -62,22 +59,14 @@ def fit_melbert(
             return {**scorer.maker.collate([example.window for example in batch], device), "v_t": v_t, **targets}
 
         def dev_f1() -> float:
-            logits, labels = _dev_logits(scorer if model.config.frozen_layers else Scorer(model), dev)
-            return best_threshold(sigmoid(logits), labels)[1]
+            current = scorer if model.config.frozen_layers else Scorer(model)
+            scores, labels = current([s["words"] for s in dev]).scores, np.concatenate([s["labels"] for s in dev])
+            return best_threshold(scores[labels != UNKNOWN], labels[labels != UNKNOWN])[1]
 
         if model.config.frozen_layers:
-            scorer.word_vectors.prepare(words)
+            scorer.word_vectors.prepare({word.alone for example in examples for word in example.window.words})
         lengths = [len(example.window.ids) for example in examples]
         return fit(model, examples, lengths, collate, schedule, output, accelerator, dev_f1 if dev else None)
-
-
-def set_decision_rule(model: MelBertForMetaphorDetection, scorer: Scorer, dev: Sentences) -> float:
-    """Put the calibration and threshold that suit `dev` into the model's config, and return the F1 there."""
-    logits, labels = _dev_logits(scorer, dev)
-    config = model.config
-    config.slope, config.intercept = calibrate(logits, labels)
-    config.threshold, f1 = best_threshold(sigmoid(config.slope * logits + config.intercept), labels)
-    return f1
 
 
 def _examples(scorer: Scorer, sentences: Sentences) -> Iterable[Example]:
@@ -89,9 +78,3 @@ def _examples(scorer: Scorer, sentences: Sentences) -> Iterable[Example]:
             if any(label != UNKNOWN for label in labels):
                 tags = [_POS_IDS.get(tag, UNKNOWN) for tag in sentence["pos"][part]]
                 yield Example(window, labels, weights[part], tags)
-
-
-def _dev_logits(scorer: Scorer, dev: Sentences) -> tuple[NDArray, NDArray]:
-    labels = np.concatenate([sentence["labels"] for sentence in dev])
-    logits = scorer([sentence["words"] for sentence in dev]).logits
-    return logits[labels != UNKNOWN], labels[labels != UNKNOWN]

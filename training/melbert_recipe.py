@@ -15,10 +15,11 @@ from ..modeling.engine import choose_precision, layer_stack, tuned
 from ..modeling.melbert import MelBertForMetaphorDetection
 from ..pipelines.datastore import build_datastore
 from ..pipelines.scoring import Scorer
+from .decision import set_decision_rule
 from .english_data import load_labelled, sample, split_off
 from .finish import check_output, finish
 from .loop import Schedule
-from .melbert import fit_melbert, set_decision_rule
+from .melbert import fit_melbert
 from .teaching import anchor, distil
 
 FROM_BASE = Schedule(epochs=3, learning_rate=5e-4, average=0.1)
@@ -39,11 +40,12 @@ class Recipe:
     frozen_layers: int | None = None
     limit: int | None = None
     encoding: str | None = None
+    command: str | None = None
 
 
 def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub: str | None = None) -> None:
     """Train a detector and save it, with its index and card, to `output`."""
-    check_output(output)
+    check_output(output, "melbert", push_to_hub)
     train, dev = _load(recipe, schedule.seed)
     accelerator = Accelerator()
     set_seed(schedule.seed)
@@ -51,15 +53,15 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
     def scorer(model: Any) -> Scorer:
         return Scorer(tuned(model.to(accelerator.device), choose_precision(None, accelerator.device)))
 
-    model = _starting_model(recipe)
+    model, targets = _starting_model(recipe), train
     sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.data)]
     if recipe.teacher:
         teacher = MelBertForMetaphorDetection.from_pretrained(locate(recipe.teacher))
-        train, sources = distil(scorer(teacher), train), [*sources, *teacher.facts.get("data", [])]
+        targets, sources = distil(scorer(teacher), train), [*sources, *teacher.facts.get("data", [])]
     elif recipe.start:
-        train = anchor(scorer(model), train)
+        targets = anchor(scorer(model), train)
 
-    history = fit_melbert(model, train, dev, schedule, recipe.rank, output, accelerator)
+    history = fit_melbert(model, targets, dev, schedule, recipe.rank, output, accelerator)
 
     if accelerator.is_main_process:
         settings = {
@@ -71,7 +73,7 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
         results = []
         engine = scorer(model)
         if dev:
-            f1 = set_decision_rule(model, engine, dev)
+            f1 = set_decision_rule(model, engine, train, dev)
             settings |= {"chosen_epoch": history.index(max(history)) + 1, "threshold": model.config.threshold}
             name = "+".join(Path(name).name for name in recipe.dev or recipe.data)
             words = sum(label != UNKNOWN for sentence in dev for label in sentence["labels"])
@@ -81,6 +83,7 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
             "data": list(dict.fromkeys(sources)),
             "settings": {name: value for name, value in settings.items() if value is not None},
             "results": results,
+            "command": recipe.command,
         }
         model.index = build_datastore(engine, english_bank(), data=["english-bank"])
     finish(model, output, accelerator, push_to_hub)
