@@ -43,7 +43,9 @@ def scale(words: int) -> None:
     """Time and memory from 100,000 to 1,000,000 words, with the `fast` model."""
     with tempfile.TemporaryDirectory() as name:
         small, large = (
-            process(*TROPEKIT, "detect", _write_posts(Path(name), size)[0], "--model", "fast", "-o", f"{name}/{size}.csv")
+            process(
+                *TROPEKIT, "detect", _write_posts(Path(name), size)[0], "--model", "fast", "-o", f"{name}/{size}.csv"
+            )
             for size in (100_000, 1_000_000)
         )
     show("1,000,000 against 100,000 words, time", f"{large[0]:.0f} s against {small[0]:.0f} s", large[0] / small[0])

@@ -13,7 +13,7 @@ from common import count_words, seconds, sentences, show
 
 from tropekit import pipeline
 from tropekit.corpus.words import split_tokens
-from tropekit.pipelines.datastore import open_datastore
+from tropekit.pipelines.detection.datastore import open_datastore
 
 BASE = "FacebookAI/roberta-base"
 GPU = torch.cuda.is_available()
@@ -59,7 +59,9 @@ def latency(words: int) -> None:
 def consistency(words: int) -> None:
     """Whether a text's labels depend on its batch."""
     texts, detect = sentences(words), pipeline("metaphor-detection", all_words=True)
-    pairs = [pair for text, rows in zip(texts, detect(texts), strict=True) for pair in zip(detect(text), rows, strict=True)]
+    pairs = [
+        pair for text, rows in zip(texts, detect(texts), strict=True) for pair in zip(detect(text), rows, strict=True)
+    ]
     changed = sum(alone["label"] != batched["label"] for alone, batched in pairs)
     show("labels that differ between a text alone and in a batch", f"{changed} of {len(pairs):,}")
 

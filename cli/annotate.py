@@ -10,14 +10,14 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryFile
 from typing import Any
 
-from ..corpus.annotated import DETECTION, Document, Run
-from ..corpus.disk import CHINESE, ENGLISH, check_encoding, mended
-from ..corpus.inputs import STANDARD_INPUT, Inputs, Reading, Say, check_not_input, find_files, read_documents
-from ..corpus.rows import Layout
+from ..corpus.files.disk import CHINESE, ENGLISH, check_encoding, mended
+from ..corpus.files.inputs import STANDARD_INPUT, Inputs, Reading, Say, check_not_input, find_files, read_documents
 from ..corpus.scripts import require_chinese, require_english
-from ..corpus.terminal import harmless, print_highlighted, print_table
+from ..corpus.study.annotated import DETECTION, Document, Run
+from ..corpus.study.rows import Layout
+from ..corpus.study.terminal import harmless, print_highlighted, print_table
 from ..corpus.words import check_length
-from ..pipelines.processes import Processes
+from ..pipelines.runs.processes import Processes
 
 SOME_FAILED = 3  # the exit status when the output is complete but for documents that could not be read
 _NAMED_FAILURES = 100
@@ -54,9 +54,9 @@ def annotate(args: Namespace, run: Run, prepare: Callable[[Say], tuple[dict[str,
         inputs = _read(args, run.task, files, Inputs(spool), say)
         run.columns, run.failures = inputs.columns, inputs.failures
 
-        from ..pipelines.annotators import Annotator
         from ..pipelines.factory import TASKS, pipeline
-        from ..pipelines.runs import Job
+        from ..pipelines.runs.annotators import Annotator
+        from ..pipelines.runs.job import Job
 
         keywords, llm_words = prepare(say) if prepare else ({}, 0)
         keywords |= {name: getattr(args, name) for name in ("explain", "examples", "threshold", "dtype")}
@@ -89,7 +89,7 @@ def _checked_files(args: Namespace, task: str, processes: Processes, say: Say) -
     if processes.count > 1 and (not args.output or STANDARD_INPUT in files.values()):
         raise ValueError("Several processes cannot share standard input or output. Name files, and an output with -o.")
     if args.output:
-        from ..corpus.outputs import check_output
+        from ..corpus.study.outputs import check_output
 
         check_output(args.output, task)
         others = (args.metadata, getattr(args, "dictionary", None))

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..corpus.annotated import COMPONENTS, Run
+from ..corpus.study.annotated import COMPONENTS, Run
 from .annotate import add_shared_arguments, annotate
 
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from typing import Any
 
-from ..corpus.annotated import CONTENT_POS, DETECTION, Run
-from ..corpus.inputs import Say
+from ..corpus.files.inputs import Say
+from ..corpus.study.annotated import CONTENT_POS, DETECTION, Run
 from .annotate import add_shared_arguments, annotate
 
 LLM_WORDS = 200

@@ -8,7 +8,7 @@ from typing import Any
 from ..corpus.english import BENCHMARKS
 from ..pipelines.dmd import METHODS
 from ..pipelines.llm import as_llm
-from ..training.published import MODEL
+from ..training.detection.published import MODEL
 from . import evaluate_components
 from .options import positive
 from .score_table import aligned, report
@@ -68,7 +68,7 @@ def run(args: Namespace) -> None:
 
 
 def _run_english(args: Namespace) -> None:
-    from ..training.evaluate_detection import Evaluation, Gold
+    from ..training.detection.evaluation import Evaluation, Gold
 
     chosen = args.method or ["dmd" if args.llm or args.dry_run else MODEL]
     methods = list(dict.fromkeys(method for name in chosen for method in TABLES.get(name, [name])))

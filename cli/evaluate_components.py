@@ -43,9 +43,9 @@ def run(args: Namespace) -> None:
     _check(args, extract)
 
     from ..corpus.chinese import read_corpus
+    from ..pipelines.components.laida import as_chooser
     from ..pipelines.factory import pipeline
-    from ..pipelines.laida import as_chooser
-    from ..training.evaluate_components import PUBLISHED, evaluate, stored_results, trained_on
+    from ..training.components.evaluation import PUBLISHED, evaluate, stored_results, trained_on
 
     gold = read_corpus(dataset, split)
     gold = Random(args.seed).sample(gold, min(args.limit, len(gold))) if args.limit else gold

@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..corpus.report import write_report
+    from ..corpus.study.report import write_report
 
     results, pos = open_results(args)
     path = args.output or results.output.with_suffix(".html")

@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..corpus.terminal import harmless
+from ..corpus.study.terminal import harmless
 from .options import positive
 from .study import add_results_options, open_results, print_table, say
 
 if TYPE_CHECKING:
-    from ..corpus.results import Results
+    from ..corpus.study.results import Results
 
 SIZE = 200
 _WRITING, _READING = ("output", "size", "random", "seed", "pos"), ("merge", "replace", "encoding")
@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
 
 
 def _write(results: Results, pos: list[str], args: Namespace) -> None:
-    from ..corpus.review import write_sheet
+    from ..corpus.study.review import write_sheet
 
     rows = write_sheet(results, args.output, args.size or SIZE, args.random, args.seed or 0, pos)
     say(f"Wrote {rows:,} rows to {args.output}. Under verdict, type metaphor or literal; leave it blank if unsure.")
@@ -53,7 +53,7 @@ def _write(results: Results, pos: list[str], args: Namespace) -> None:
 
 
 def _read(results: Results, args: Namespace) -> None:
-    from ..corpus.review_agreement import Agreement, Review
+    from ..corpus.study.review_agreement import Agreement, Review
 
     review = Review(results, args.sheets, args.encoding)
     print_table(Agreement._fields, review.agreements())

@@ -19,8 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..corpus.stats import density_by, group_columns, unit_of
-    from ..corpus.tables import write_table
+    from ..corpus.files.tables import write_table
+    from ..corpus.study.stats import density_by, group_columns, unit_of
 
     results, pos = open_results(args)
     if args.plot and args.plot.suffix.lower() not in _PLOTS:
@@ -46,14 +46,14 @@ def run(args: Namespace) -> None:
     if args.output:
         write_table(args.output, (dict(zip(columns, row, strict=True)) for row in rows), columns)
     if args.plot:
-        from ..corpus.stats_plot import plot_densities
+        from ..corpus.study.stats_plot import plot_densities
 
         plot_densities(densities, args.plot, f"Metaphor density{scope}" + f" by {' and '.join(by)}" * bool(by), unit)
 
 
 def _check_output(path: Path) -> None:
     """A table of densities may replace another, but never an input, a result or a review sheet."""
-    from ..corpus.tables import check_format, read_table
+    from ..corpus.files.tables import check_format, read_table
 
     check_format(path)
     if path.exists() and list(next(read_table(path), {}))[-3:] != ["per_100", "low", "high"]:

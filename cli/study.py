@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..corpus.annotated import COMPONENTS
-from ..corpus.terminal import harmless
+from ..corpus.study.annotated import COMPONENTS
+from ..corpus.study.terminal import harmless
 from .detect import _parts_of_speech
 
 if TYPE_CHECKING:
-    from ..corpus.results import Results
+    from ..corpus.study.results import Results
 
 
 def add_results_options(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_results_options(parser: ArgumentParser) -> None:
 
 def open_results(args: Namespace) -> tuple[Results, list[str]]:
     """The results, and the parts of speech to work on: all, if there are none."""
-    from ..corpus.results import Results
+    from ..corpus.study.results import Results
 
     results = Results(args.results)
     if args.pos is None:

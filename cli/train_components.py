@@ -31,7 +31,7 @@ def add_stages(stages: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..training.components_recipe import ADAPTATION, Recipe, train_components
+    from ..training.components.recipe import ADAPTATION, Recipe, train_components
 
     # A trained model is not pre-trained again; it needs only some literal sentences.
     pretrain = args.pretrain if args.pretrain is not None else ["chinese-bank"] if args.start else PRETRAINING

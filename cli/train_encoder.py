@@ -29,7 +29,7 @@ def add_stages(stages: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..training.encoder_recipe import SCHEDULE, Recipe, train_encoder
+    from ..training.laida.encoder_recipe import SCHEDULE, Recipe, train_encoder
 
     recipe = Recipe(
         args.data, args.base, args.parser, args.loss, args.delta, args.max_characters, args.limit, args.encoding

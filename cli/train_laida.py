@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .options import add_training_options, positive, schedule_from
 
 if TYPE_CHECKING:
-    from ..training.laida import Run
+    from ..training.laida.stages import Run
 
 BASE = "Qwen/Qwen2-7B-Instruct"
 
@@ -73,13 +73,13 @@ def _add_tuning_options(parser: ArgumentParser) -> None:
 
 
 def _sample(args: Namespace) -> None:
-    from ..training.preprocessing import write_sample
+    from ..training.laida.preprocessing import write_sample
 
     _report(write_sample(args.output, args.llm, args.base_url, args.limit, args.seed), args.output)
 
 
 def _questions(args: Namespace) -> None:
-    from ..training.preprocessing import write_rest
+    from ..training.laida.preprocessing import write_rest
 
     _report(write_rest(args.output, args.writer, args.sample, args.limit, args.seed), args.output)
 
@@ -89,28 +89,28 @@ def _report(facts: dict[str, Any], output: Path) -> None:
 
 
 def _writer(args: Namespace) -> None:
-    from ..training.laida import train_writer
+    from ..training.laida.stages import train_writer
 
     train_writer(_run(args), args.sample)
 
 
 def _pretrain(args: Namespace) -> None:
-    from ..training.laida import pretrain
+    from ..training.laida.stages import pretrain
 
     pretrain(_run(args))
 
 
 def _finetune(args: Namespace) -> None:
-    from ..training.laida import finetune
+    from ..training.laida.stages import finetune
 
     finetune(_run(args, args.start), args.questions, args.retrieval, args.retriever, args.mix)
 
 
 def _run(args: Namespace, start: str | None = None) -> Run:
     from ..modeling.adapter import LaidaAdapter
-    from ..pipelines.laida_prompt import MAX_TOKENS
-    from ..training.instruction import PAPER, Backbone
-    from ..training.laida import Run
+    from ..pipelines.components.laida_prompt import MAX_TOKENS
+    from ..training.laida.instruction import PAPER, Backbone
+    from ..training.laida.stages import Run
 
     base, rank = args.base or BASE, args.rank or Backbone.rank
     base = str(Path(base).resolve()) if Path(base).is_dir() else base  # the adapter must find it from any folder

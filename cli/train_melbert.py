@@ -33,7 +33,7 @@ def add_stages(stages: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..training.melbert_recipe import FROM_BASE, FROM_TRAINED, FULL_LEARNING_RATE, Recipe, train_melbert
+    from ..training.detection.recipe import FROM_BASE, FROM_TRAINED, FULL_LEARNING_RATE, Recipe, train_melbert
 
     if args.start and args.frozen_layers is not None:
         raise ValueError("--frozen-layers cannot change in a trained model. Leave it out with --from.")

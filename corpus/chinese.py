@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .cmdag import read_cmdag, without_debris
-from .disk import CHINESE
+from .files.disk import CHINESE
 from .passages import Passage, Span, from_records, from_spans, normalised
 from .sources import read_source
 
@@ -62,7 +62,7 @@ def read_corpus(name: str, split: str) -> list[Any]:
 
 def read_passages(path: str | Path, encoding: str | None = None) -> list[Passage]:
     """A user's table with the columns `text`, `tenor`, `vehicle` and `ground`, as `from_records` reads them."""
-    from .tables import read_table
+    from .files.tables import read_table
 
     if not (passages := from_records(read_table(path, ["text"], encoding, CHINESE))):
         raise ValueError(f"{path} has no labelled row. It needs the columns text, tenor, vehicle and ground.")

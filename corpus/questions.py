@@ -7,7 +7,7 @@ from random import Random
 from string import ascii_uppercase as LETTERS
 from typing import Any, NamedTuple
 
-from .sources import write_whole
+from .files.disk import write_whole
 from .triples import Triple, as_triple
 
 FORMAT_VERSION = 1

@@ -5,10 +5,11 @@ import hashlib
 import io
 import json
 import os
-import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
 from urllib.request import urlopen
+
+from .files.disk import write_whole
 
 SOURCES: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("sources.json").read_bytes())
 
@@ -16,15 +17,6 @@ SOURCES: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("source
 def cache_folder(*parts: str) -> Path:
     """A folder under `TROPEKIT_CACHE` (default `~/.cache/tropekit`). It may not exist yet."""
     return Path(os.environ.get("TROPEKIT_CACHE") or Path.home() / ".cache" / "tropekit", *parts)
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Write a file so that another process, or a later run after a crash, never sees a part of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(data)
-        draft.replace(path)
 
 
 def read_source(name: str) -> bytes:

@@ -19,7 +19,7 @@ from .pooling import mean_of_pieces
 
 # A metaphor is anchored at its vehicle's last character, the head of the phrase. From there these are pointed to.
 POINTERS = ("vehicle_start", "tenor_start", "tenor_end", "ground_start", "ground_end")
-CLUES = 27  # the columns of `pipelines.clues.clues`
+CLUES = 27  # the columns of `pipelines.components.clues.clues`
 MAX_DISTANCE = 32
 MASKED = -1e4
 

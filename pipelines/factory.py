@@ -11,8 +11,8 @@ from ..modeling.components import MetaphorComponentsModel
 from ..modeling.delta import HUB_KEYWORDS
 from ..modeling.linguistic import LinguisticEncoder
 from ..modeling.melbert import MelBertForMetaphorDetection
-from .components import MetaphorComponentsPipeline
-from .detection import MetaphorDetectionPipeline
+from .components.task import MetaphorComponentsPipeline
+from .detection.task import MetaphorDetectionPipeline
 
 # Each task's class, and the name of its default model.
 TASKS: dict[str, tuple[Any, str]] = {

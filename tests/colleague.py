@@ -13,7 +13,7 @@ QUESTION = {"text": SIMILE, "options": [["月亮", "小船", "弯弯的"], ["小
 def answers(melbert, encoder, components, adapter):
     """What four models say, with their explanations."""
     from tropekit import LinguisticEncoder, pipeline
-    from tropekit.pipelines.retrieval import Retriever
+    from tropekit.pipelines.components.retrieval import Retriever
 
     identify = pipeline("metaphor-components", components, explain=True)
     return {

@@ -43,8 +43,8 @@ def tiny_melbert(tiny_base, tmp_path_factory):
     from tropekit import MelBertForMetaphorDetection
     from tropekit.corpus.banks import english_bank
     from tropekit.modeling.engine import tuned
-    from tropekit.pipelines.datastore import build_datastore
-    from tropekit.pipelines.scoring import Scorer
+    from tropekit.pipelines.detection.datastore import build_datastore
+    from tropekit.pipelines.detection.scoring import Scorer
 
     torch.manual_seed(0)
     model = MelBertForMetaphorDetection.from_base(tiny_base, frozen_layers=1, head_size=16).eval()
@@ -71,7 +71,7 @@ def tiny_components(tiny_base, tmp_path_factory):
 
     from tropekit import LinguisticEncoder, MetaphorComponentsModel
     from tropekit.corpus.banks import chinese_bank
-    from tropekit.pipelines.retrieval import build_bank
+    from tropekit.pipelines.components.retrieval import build_bank
 
     torch.manual_seed(0)
     model = MetaphorComponentsModel.from_base(tiny_base, frozen_layers=1, pointer_size=8, threshold=0.0).eval()

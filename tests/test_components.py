@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tropekit import pipeline
 from tropekit.corpus.triples import Triple
 from tropekit.modeling.components import CLUES
-from tropekit.pipelines.characters import in_script_of, question_reading, sentence_readings
-from tropekit.pipelines.extraction import extract
-from tropekit.pipelines.grounds import infer_grounds
+from tropekit.pipelines.components.characters import in_script_of, question_reading, sentence_readings
+from tropekit.pipelines.components.extraction import extract
+from tropekit.pipelines.components.grounds import infer_grounds
 
 TEXT = "月亮像小船一样弯弯的。"
 OPTIONS = [["月亮", "小船", "弯弯的"], ["小船", "月亮", "明亮"], ["月亮", "小船", "明亮"]]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tropekit.corpus.banks import chinese_bank
 from tropekit.corpus.triples import Triple, as_triple, character_f1, wording, wordings
-from tropekit.training.distractors import rule_distractors
+from tropekit.training.components.distractors import rule_distractors
 
 PHRASES = st.text("月亮像小船的弯，a ", max_size=6)
 

@@ -9,10 +9,10 @@ from loopback import completion, serving
 import tropekit
 from tropekit.cli import main
 from tropekit.corpus.english import from_prefixed
-from tropekit.training.detection_metric import MetaphorMetric
-from tropekit.training.evaluate_detection import Evaluation, Gold
+from tropekit.training.detection.evaluation import Evaluation, Gold
+from tropekit.training.detection.metric import MetaphorMetric
+from tropekit.training.detection.published import published
 from tropekit.training.metrics import bootstrap_interval, calibration_error
-from tropekit.training.published import published
 
 SENTENCES = ["Prices M_soared , wages M_crawled .", "The cat does n't sit .", "Time M_flies ( she said ) ."]
 

@@ -4,7 +4,7 @@ import pytest
 
 from tropekit.cli import main
 from tropekit.corpus import chinese
-from tropekit.training.evaluate_components import (
+from tropekit.training.components.evaluation import (
     ERROR_TYPES,
     evaluate,
     longest_options,

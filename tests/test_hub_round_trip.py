@@ -23,7 +23,7 @@ from tropekit.corpus.triples import as_triple
 from tropekit.errors import TropekitError
 from tropekit.hub_cards import bundle
 from tropekit.hub_cards.folders import saved_files
-from tropekit.pipelines.retrieval import build_bank
+from tropekit.pipelines.components.retrieval import build_bank
 from tropekit.training.finish import finish
 from tropekit.training.loop import Schedule, fit
 

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tropekit.corpus import disk, prose
-from tropekit.corpus.annotated import Document
-from tropekit.corpus.chunks import chunks_of
-from tropekit.corpus.disk import CHINESE
 from tropekit.corpus.english import UNKNOWN
-from tropekit.corpus.inputs import Reading, find_files, read_documents
-from tropekit.corpus.labelled import read_labelled
+from tropekit.corpus.files import disk, prose
+from tropekit.corpus.files.disk import CHINESE
+from tropekit.corpus.files.inputs import Reading, find_files, read_documents
+from tropekit.corpus.files.labelled import read_labelled
+from tropekit.corpus.study.annotated import Document
+from tropekit.corpus.study.chunks import chunks_of
 from tropekit.corpus.words import split_sentences
 
 HEADER = ["id", "speaker", "text"]

@@ -15,10 +15,11 @@ from tropekit.corpus.questions import Question, read_questions, write_questions
 from tropekit.corpus.triples import Triple
 from tropekit.errors import CheckpointError
 from tropekit.modeling.adapter import LaidaAdapter
-from tropekit.pipelines.laida import as_chooser, parse_choice
-from tropekit.pipelines.laida_prompt import Prompt
+from tropekit.pipelines.components.laida import as_chooser, parse_choice
+from tropekit.pipelines.components.laida_prompt import Prompt
 from tropekit.pipelines.llm import LocalChat
-from tropekit.training import instruction, laida, preprocessing
+from tropekit.training.laida import instruction, preprocessing
+from tropekit.training.laida import stages as laida
 
 ANSWERS = [
     Triple("月亮", "小船", "弯弯的"),
@@ -238,7 +239,7 @@ def test_fine_tuning_carries_on_from_the_pre_trained_weights(work, tmp_path):
 
 @pytest.mark.parametrize("mode", ["gat", "bert", "random", "fixed", "none"])
 def test_training_sees_the_prompts_of_inference_and_never_its_own_passage(work, tmp_path, taught, mode):
-    from tropekit.pipelines.retrieval import Retriever
+    from tropekit.pipelines.components.retrieval import Retriever
 
     inputs = ["--questions", work / "questions", "--base", work / "base", "--retriever", work / "encoder"]
     assert train("finetune", tmp_path / "out", *inputs, "--retrieval", mode, "--epochs", 1, "--rank", 1) == 0

@@ -16,9 +16,9 @@ from tropekit.corpus.parses import PARSER, Parse, parse, stored_parse
 from tropekit.corpus.passages import located
 from tropekit.errors import TropekitError
 from tropekit.modeling.linguistic import contrastive_loss
-from tropekit.pipelines.retrieval import Retriever
-from tropekit.training.encoder_data import clauses, load_parses
-from tropekit.training.likeness import central_words, feature_matrix, positives, profiles
+from tropekit.pipelines.components.retrieval import Retriever
+from tropekit.training.laida.encoder_data import clauses, load_parses
+from tropekit.training.laida.likeness import central_words, feature_matrix, positives, profiles
 
 NOUNS = ["月亮", "小船", "歌声", "天籁", "时间", "流水", "雪花", "白云", "春风", "书籍", "阶梯", "太阳"]
 FRAMES = {

@@ -9,9 +9,9 @@ from tropekit import MelBertForMetaphorDetection
 from tropekit.corpus.words import split_tokens
 from tropekit.modeling.engine import choose_precision, tuned
 from tropekit.modeling.int8 import Int8Linear, supports_int8
-from tropekit.pipelines import word_vectors
 from tropekit.pipelines.batching import token_batches
-from tropekit.pipelines.scoring import Scorer
+from tropekit.pipelines.detection import word_vectors
+from tropekit.pipelines.detection.scoring import Scorer
 
 needs_int8 = pytest.mark.skipif(not supports_int8(), reason="needs an x86 CPU with AVX2")
 

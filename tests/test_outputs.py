@@ -9,15 +9,15 @@ import re
 import openpyxl
 import pytest
 
-from tropekit.corpus import results as store
-from tropekit.corpus import workbooks
-from tropekit.corpus.annotated import COMPONENTS, Document, Run
-from tropekit.corpus.cells import FORMATS, as_text, escape
-from tropekit.corpus.outputs import check_output, write_output
-from tropekit.corpus.results import Results, as_batch
-from tropekit.corpus.rows import Layout
-from tropekit.corpus.tables import read_table, write_table
-from tropekit.corpus.terminal import print_highlighted, print_table
+from tropekit.corpus.files import workbooks
+from tropekit.corpus.files.cells import FORMATS, as_text, escape
+from tropekit.corpus.files.tables import read_table, write_table
+from tropekit.corpus.study import results as store
+from tropekit.corpus.study.annotated import COMPONENTS, Document, Run
+from tropekit.corpus.study.outputs import check_output, write_output
+from tropekit.corpus.study.results import Results, as_batch
+from tropekit.corpus.study.rows import Layout
+from tropekit.corpus.study.terminal import print_highlighted, print_table
 
 
 def annotated(name, text, **columns):

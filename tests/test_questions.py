@@ -6,7 +6,7 @@ import pytest
 
 from tropekit.corpus.questions import Item, read_questions, sample_items, write_questions
 from tropekit.corpus.triples import Triple
-from tropekit.training.preprocessing import make_questions, parse_triples
+from tropekit.training.laida.preprocessing import make_questions, parse_triples
 
 MOON, STAR = Triple("月亮", "小船", "弯弯的"), Triple("星星", "眼睛", "明亮")
 SINGLE, MULTIPLE = Item("月亮像小船一样弯弯的。", (MOON,)), Item("月亮像小船，星星像眼睛。", (MOON, STAR))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from studies import english, essays, store
 
-from tropekit.corpus.report import write_report
+from tropekit.corpus.study.report import write_report
 
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 TEXT = "🙂 Prices soared in May, soared in June and fell in July while wages crawled."

@@ -7,8 +7,8 @@ import torch
 from tropekit import ExampleIndex, LinguisticEncoder
 from tropekit.corpus.passages import located
 from tropekit.errors import CheckpointError
-from tropekit.pipelines import retrieval
-from tropekit.pipelines.retrieval import Embedder, Retriever, build_bank
+from tropekit.pipelines.components import retrieval
+from tropekit.pipelines.components.retrieval import Embedder, Retriever, build_bank
 
 NOUNS = ["月亮", "小船", "歌声", "天籁", "时间", "流水", "雪花", "白云", "春风", "书籍"]
 ROWS = [{"text": f"{a}像{b}。", "tenor": a, "vehicle": b, "ground": None} for a in NOUNS[:5] for b in NOUNS[5:]]

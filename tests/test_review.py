@@ -9,10 +9,10 @@ from studies import SENTENCES, english, essays, speeches, store
 
 from tropekit.cli import main
 from tropekit.corpus.english import UNKNOWN
-from tropekit.corpus.review import labelled_from_sheet, read_sheet, write_sheet
-from tropekit.corpus.review_agreement import Review, cohens_kappa
-from tropekit.corpus.review_items import _word_cells, least_certain, random_sample, split_marked
-from tropekit.corpus.tables import read_table, write_table
+from tropekit.corpus.files.tables import read_table, write_table
+from tropekit.corpus.study.review import labelled_from_sheet, read_sheet, write_sheet
+from tropekit.corpus.study.review_agreement import Review, cohens_kappa
+from tropekit.corpus.study.review_items import _word_cells, least_certain, random_sample, split_marked
 from tropekit.corpus.words import split_tokens
 
 

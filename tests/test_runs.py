@@ -17,8 +17,8 @@ import pytest
 
 from tropekit import pipeline
 from tropekit.cli import main
-from tropekit.corpus.results import Results
-from tropekit.corpus.tables import read_table, write_table
+from tropekit.corpus.files.tables import read_table, write_table
+from tropekit.corpus.study.results import Results
 from tropekit.pipelines.base import MetaphorPipeline
 
 WORDS = ["prices", "soared", "while", "wages", "crawled", "the", "cat", "sat", "on", "time", "flies", "in", "a", "mat"]

@@ -8,9 +8,9 @@ import pytest
 from studies import english, essays, speeches, store
 
 from tropekit.cli import main
-from tropekit.corpus.review import write_sheet
-from tropekit.corpus.stats import _student, densities, density_by
-from tropekit.corpus.tables import read_table, write_table
+from tropekit.corpus.files.tables import read_table, write_table
+from tropekit.corpus.study.review import write_sheet
+from tropekit.corpus.study.stats import _student, densities, density_by
 
 SCORES = {"soared": 0.9, "crawled": 0.8, "in": 0.7}
 

@@ -9,14 +9,14 @@ from tropekit import ExampleIndex, MelBertForMetaphorDetection, MetaphorComponen
 from tropekit.cli import main
 from tropekit.corpus.english import UNKNOWN, labelled
 from tropekit.corpus.triples import Triple
-from tropekit.pipelines.reader import Reader
-from tropekit.pipelines.scoring import Scorer
-from tropekit.training.calibration import best_threshold, calibrate, sigmoid
-from tropekit.training.components import fit_components, fit_judge
-from tropekit.training.components_data import Lesson, question
-from tropekit.training.decision import set_decision_rule
+from tropekit.pipelines.components.reader import Reader
+from tropekit.pipelines.detection.scoring import Scorer
+from tropekit.training.components.data import Lesson, question
+from tropekit.training.components.heads import fit_components, fit_judge
+from tropekit.training.detection.calibration import best_threshold, calibrate, sigmoid
+from tropekit.training.detection.decision import set_decision_rule
+from tropekit.training.detection.teaching import anchor
 from tropekit.training.loop import Schedule, fit
-from tropekit.training.teaching import anchor
 
 WORDS = ["the", "cat", "sat", "on", "mat", "soared", "in", "time"]
 

@@ -9,8 +9,8 @@ import openpyxl
 import pytest
 
 from tropekit.cli import main
-from tropekit.corpus.results import Results
-from tropekit.corpus.tables import read_table
+from tropekit.corpus.files.tables import read_table
+from tropekit.corpus.study.results import Results
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -12,10 +12,10 @@ from ..hub_cards.fetch import fetch
 from ..modeling.components import MetaphorComponentsModel
 from ..modeling.index import ExampleIndex
 from ..modeling.linguistic import LinguisticEncoder
-from ..pipelines.datastore import build_datastore
+from ..pipelines.components.retrieval import build_bank
+from ..pipelines.detection.datastore import build_datastore
 from ..pipelines.factory import pipeline
-from ..pipelines.retrieval import build_bank
-from .english_data import load_labelled
+from .detection.data import load_labelled
 
 
 def build_index(data: Sequence[str], model: str, encoding: str | None = None) -> ExampleIndex:

@@ -20,7 +20,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..corpus.sources import write_whole
+from ..corpus.files.disk import write_whole
 from ..pipelines.batching import token_batches
 
 Example = TypeVar("Example")

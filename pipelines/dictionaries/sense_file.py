@@ -36,7 +36,7 @@ class SenseFile:
 
 def _rows(path: Path) -> Iterable[Mapping[str, Any]]:
     if path.suffix.lower() != ".json":
-        from ...corpus.tables import read_table
+        from ...corpus.files.tables import read_table
 
         return read_table(path, expect=["definition"])
     try:

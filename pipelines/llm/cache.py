@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...corpus.sources import cache_folder, write_whole
+from ...corpus.files.disk import write_whole
+from ...corpus.sources import cache_folder
 from ...errors import TropekitError
 
 VERSION = 1

@@ -1,0 +1,1 @@
+"""Users' files: one reader and one writer for each format."""

@@ -1,0 +1,94 @@
+"""Tables of documents, one a row, and tables of facts about files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
+
+from ..study.annotated import Document
+from .cells import as_text
+from .headers import Row, find_column, is_blank, plain
+from .tables import read_rows, read_table
+
+_SAMPLE = 200
+_PHRASE = re.compile(r"[^\W\d]\s+[^\W\d]|[\u4e00-\u9fff]{4}")
+# Unlike a name, a date or a category: three words that end in a small one, five of any kind, or a sentence's end.
+_PROSE = re.compile(
+    r"(?:[^\W\d]\W*\s\S*){2}\b[a-z]|(?:[^\W\d]{2}\W*\s+){4}[^\W\d]|\s[^\W\d]{3,}[.!?]\W*$"
+    r"|[\u4e00-\u9fff]{8}|[\u4e00-\u9fff][。！？，]"
+)
+
+
+def read_records(
+    path: Path, name: str, column: str | None, encoding: str | None, legacy: str
+) -> Iterator[Document | ValueError]:
+    """A document for each row, named `name#1` and so on, or the reason why the row is not one."""
+    rows = read_rows(path, [column or "text"], encoding, legacy)
+    head = list(islice(rows, _SAMPLE))
+    if not (sample := [row for row in head if isinstance(row, dict)]):
+        raise ValueError(str(head[0]) if head else "The table has no rows of data.")
+    column = _text_column(sample, column)
+    for number, row in enumerate(chain(head, rows), 1):
+        if isinstance(row, ValueError):
+            yield ValueError(f"{name}#{number}: {row}")
+        elif (key := column if column in row else find_column(row, column)) is None:
+            yield ValueError(f"{name}#{number}: The row has no {column!r}.")
+        elif isinstance(text := row.pop(key), dict | list):
+            yield ValueError(f"{name}#{number}: {column!r} holds a {type(text).__name__}, not text.")
+        else:
+            yield Document(f"{name}#{number}", as_text(text), row)
+
+
+def _text_column(rows: list[Row], wanted: str | None) -> str:
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    if wanted:
+        if (found := find_column(names, wanted)) is None:
+            raise ValueError(f"There is no column {wanted!r}, only {_listed(names)}.")
+        return found
+    cells = {name: [row[name][:300] for row in rows if isinstance(row.get(name), str)] for name in names}
+    lettered = [name for name in names if any(re.search(r"[^\W\d_]", cell) for cell in cells[name])]
+    prose = [name for name in lettered if _mostly_prose(cells[name])]
+    phrases = [name for name in lettered if len(names) == 1 or any(_PHRASE.search(cell) for cell in cells[name])]
+    candidates = prose or [name for name in names if plain(name) == "text"] or phrases
+    if len(candidates) != 1:
+        raise ValueError(f"Name the column that holds the text with --column: {_listed(candidates or names)}.")
+    if _PROSE.search(candidates[0]) and candidates[0].endswith((".", "!", "。", "！")):
+        raise ValueError(f"The first row, {candidates[0]!r:.60}, looks like text. Add a header that names the columns.")
+    return candidates[0]
+
+
+def _mostly_prose(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if not is_blank(cell)]
+    return 3 * sum(_PROSE.search(cell) is not None for cell in filled) >= len(filled)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f"{name!r:.60}" for name in names)
+
+
+def read_metadata(path: Path, files: Sequence[str], legacy: str, encoding: str | None) -> dict[str, Row]:
+    """Each file's row in a table, one of whose columns names files: by path or name, with or without extension."""
+    rows = list(read_table(path, ("file", "filename", "file name"), encoding, legacy))
+    aliases = {file: _aliases(file) for file in files}
+    known = set(chain.from_iterable(aliases.values()))
+    names = dict.fromkeys(chain.from_iterable(rows))
+    keys = {name: [_key(as_text(row.get(name))) for row in rows] for name in names}
+    column = max(keys.values(), key=lambda column: len(known.intersection(column)), default=[])
+    if known.isdisjoint(column):
+        raise ValueError(f"{path}: No column holds the names of the input files, such as {files[0]!r}.")
+    by_key: dict[str, Row] = {}
+    for key, row in zip(column, rows, strict=True):
+        if key in known and by_key.setdefault(key, row) != row:
+            raise ValueError(f"{path}: Two different rows describe {key!r}. Keep one.")
+    return {file: found[0] for file in files if (found := [by_key[key] for key in aliases[file] if key in by_key])}
+
+
+def _key(name: str) -> str:
+    return plain(name).replace("\\", "/").removeprefix("./")
+
+
+def _aliases(file: str) -> list[str]:
+    """What a table may call a file, the most exact first."""
+    parts = PurePosixPath(_key(file)).parts
+    tails = [PurePosixPath(*parts[start:]) for start in range(len(parts))]
+    return [str(alias) for tail in tails for alias in (tail, tail.with_suffix(""))]

@@ -1,0 +1,1 @@
+"""Chinese text to tenor, vehicle and ground, and the `metaphor-components` task around them."""

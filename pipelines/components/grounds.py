@@ -1,0 +1,32 @@
+"""Grounds that a text leaves unsaid: the selector picks among those that are usual for the vehicle."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from ...corpus.banks import chinese_grounds
+from ...corpus.triples import Triple
+from .characters import in_script_of, question_reading, simplified
+from .reader import Reader
+
+LONGEST_VEHICLE = 6
+_usual_grounds = cache(chinese_grounds)
+
+
+def infer_grounds(reader: Reader, sentences: Sequence[str], triples: Sequence[Triple]) -> list[str | None]:
+    """Each triple's ground: its own, or else the best of its vehicle's usual ones, or else `None`."""
+    grounds: list[str | None] = [triple.ground or None for triple in triples]
+    readings = {
+        index: question_reading(sentences[index], [triple._replace(ground=ground) for ground in candidates])
+        for index, triple in enumerate(triples)
+        if not triple.ground and (candidates := _candidates(triple.vehicle))
+    }
+    for (index, reading), outcome in zip(readings.items(), reader(list(readings.values())), strict=True):
+        grounds[index] = in_script_of(reading.text, reading.options[int(outcome.logits.argmax())].ground)
+    return grounds
+
+
+def _candidates(vehicle: str) -> list[str]:
+    """A Chinese phrase ends in its head, so the longest known ending is looked up."""
+    ending = simplified("".join(vehicle.split()))[-LONGEST_VEHICLE:]
+    known = _usual_grounds()
+    return next((known[ending[start:]] for start in range(len(ending)) if ending[start:] in known), [])

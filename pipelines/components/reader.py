@@ -1,0 +1,73 @@
+"""The components model over readings: batches by length, and the results put back in order."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ...corpus.triples import Triple
+from ..batching import token_batches, token_budget
+from .characters import PieceMaker, Reading, question_reading, sentence_readings
+from .clues import clues
+from .extraction import Found, extract
+
+
+class Outcome(NamedTuple):
+    """What the extractor `found` in a reading, whatever its score, and the selector's logit for each option."""
+
+    found: list[Found]
+    logits: NDArray
+
+
+class Reader:
+    """Runs a components model as it is given, at whatever precision and on whatever device."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.maker = PieceMaker(model.tokenizer)
+
+    @torch.no_grad()
+    def __call__(self, readings: Sequence[Reading]) -> list[Outcome]:
+        pieces = list(map(self.maker, readings))
+        outcomes: dict[int, Outcome] = {}
+        for batch in token_batches([len(item.input_ids) for item in pieces], token_budget(self.model.device)):
+            output = self.model(**self.maker.collate([pieces[index] for index in batch], self.model.device))
+            columns = output.presence.sigmoid(), output.anchors.sigmoid(), output.pointers.softmax(-1), output.options
+            for index, presence, anchors, pointers, logits in zip(
+                batch, *(c.cpu().numpy() for c in columns), strict=True
+            ):
+                reading = readings[index]
+                found = extract(reading, float(presence), anchors, pointers)
+                outcomes[index] = Outcome(found, logits[: len(reading.options)])
+        return [outcomes[index] for index in range(len(readings))]
+
+    def clues(self, texts: Sequence[str], options: Sequence[Sequence[Triple]]) -> list[NDArray]:
+        """For each question, the clues (options, `CLUES`) that the judge weighs.
+
+        Options are read once each and in sorted order, so not even rounding depends on the order they came in.
+        """
+        readings = [question_reading(text, sorted(set(given))) for text, given in zip(texts, options, strict=True)]
+        tables = []
+        for reading, outcome, given in zip(readings, self(readings), options, strict=True):
+            seen = reading.text[slice(*reading.span(0, -1))] if reading.units else ""
+            table = clues(
+                seen, reading.options, outcome.logits, [found.triple(reading.text) for found in outcome.found]
+            )
+            tables.append(table[[reading.options.index(option) for option in given]])
+        return tables
+
+    def choose(self, texts: Sequence[str], options: Sequence[Sequence[Triple]]) -> list[list[float]]:
+        """For each question, its options' probabilities."""
+        judge = self.model.judge.cpu().numpy().astype(np.float64)
+        weights = (np.exp((logits := (table * judge).sum(1)) - logits.max()) for table in self.clues(texts, options))
+        return [(weight / np.sort(weight).sum()).tolist() for weight in weights]
+
+    def find(self, texts: Sequence[str]) -> list[list[Found]]:
+        """For each text, the candidates in all of its sentences, whatever their score."""
+        readings = [(index, reading) for index, text in enumerate(texts) for reading in sentence_readings(text)]
+        found: list[list[Found]] = [[] for _ in texts]
+        for (index, _), outcome in zip(readings, self([reading for _, reading in readings]), strict=True):
+            found[index] += outcome.found
+        return found

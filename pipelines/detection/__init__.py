@@ -1,0 +1,1 @@
+"""English text to MelBERT's scores, and the `metaphor-detection` task around them."""

@@ -1,0 +1,51 @@
+"""What metaphor detection found in one document."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...corpus.highlight import Highlighted
+
+
+@dataclass
+class Annotation:
+    """Columns with an entry for every word. `extras` holds the further keys of some words' rows, by word index."""
+
+    text: str
+    words: list[str]
+    starts: list[int]
+    pos: list[str]
+    scores: list[float]
+    labels: list[bool]
+    targets: list[int] | None = None
+    extras: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def ends(self) -> list[int]:
+        return [start + len(word) for start, word in zip(self.starts, self.words, strict=True)]
+
+    def shown(self, all_words: bool) -> Sequence[int]:
+        """The words that get a row: the targets if there are any, or else all words or just the metaphors."""
+        if self.targets is not None:
+            return self.targets
+        return range(len(self.words)) if all_words else [index for index, label in enumerate(self.labels) if label]
+
+    def rows(self, all_words: bool = False) -> list[dict[str, Any]]:
+        """The pipeline's result."""
+        words, starts, extras = self.words, self.starts, self.extras
+        rows = [
+            {
+                "word": words[index],
+                "start": starts[index],
+                "end": starts[index] + len(words[index]),
+                "word_index": index,
+                "pos": self.pos[index],
+                "label": "metaphor" if self.labels[index] else "literal",
+                "score": self.scores[index],
+            }
+            for index in self.shown(all_words)
+        ]
+        if extras:
+            for row in rows:
+                row.update(extras.get(row["word_index"], ()))  # type: ignore[call-overload]
+        return Highlighted(rows, self.text)

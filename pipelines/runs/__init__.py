@@ -1,0 +1,1 @@
+"""Either task over a user's documents, resumably and across processes."""

@@ -1,0 +1,1 @@
+"""Training the Chinese selector and extractor, and evaluating the Chinese task."""

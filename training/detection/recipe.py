@@ -1,0 +1,114 @@
+"""`tropekit train melbert` from start to finish: data, training, decision rule, index, card."""
+
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+
+from ...corpus.banks import english_bank
+from ...corpus.english import BENCHMARKS, UNKNOWN
+from ...hub_cards.bundle import locate
+from ...modeling.engine import choose_precision, layer_stack, tuned
+from ...modeling.melbert import MelBertForMetaphorDetection
+from ...pipelines.detection.datastore import build_datastore
+from ...pipelines.detection.scoring import Scorer
+from ..finish import check_output, finish
+from ..loop import Schedule
+from .data import load_labelled, sample, split_off
+from .decision import set_decision_rule
+from .melbert import fit_melbert
+from .teaching import anchor, distil
+
+FROM_BASE = Schedule(epochs=3, learning_rate=5e-4, average=0.1)
+FROM_TRAINED = Schedule(epochs=3, learning_rate=1.5e-4, batch_tokens=384)
+FULL_LEARNING_RATE = 3e-5
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to train, and on what. `docs/training.md` describes the fields as options."""
+
+    data: list[str]
+    dev: list[str] = field(default_factory=list)
+    base: str = "FacebookAI/roberta-base"
+    start: str | None = None
+    teacher: str | None = None
+    rank: int | None = 32
+    frozen_layers: int | None = None
+    limit: int | None = None
+    encoding: str | None = None
+    command: str | None = None
+
+
+def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub: str | None = None) -> None:
+    """Train a detector and save it, with its index and card, to `output`."""
+    check_output(output, "melbert", push_to_hub)
+    train, dev = _load(recipe, schedule.seed)
+    accelerator = Accelerator()
+    set_seed(schedule.seed)
+
+    def scorer(model: Any) -> Scorer:
+        return Scorer(tuned(model.to(accelerator.device), choose_precision(None, accelerator.device)))
+
+    model, targets = _starting_model(recipe), train
+    sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.data)]
+    if recipe.teacher:
+        teacher = MelBertForMetaphorDetection.from_pretrained(locate(recipe.teacher))
+        targets, sources = distil(scorer(teacher), train), [*sources, *teacher.facts.get("data", [])]
+    elif recipe.start:
+        targets = anchor(scorer(model), train)
+
+    history = fit_melbert(model, targets, dev, schedule, recipe.rank, output, accelerator)
+
+    if accelerator.is_main_process:
+        settings = {
+            "start": recipe.start and Path(recipe.start).name,
+            "teacher": recipe.teacher and Path(recipe.teacher).name,
+        }
+        settings |= {"lora_rank": recipe.rank, "frozen_layers": model.config.frozen_layers, "sentences": len(train)}
+        settings |= asdict(schedule) | {"checkpoint_seconds": None}
+        results = []
+        engine = scorer(model)
+        if dev:
+            f1 = set_decision_rule(model, engine, train, dev)
+            settings |= {"chosen_epoch": history.index(max(history)) + 1, "threshold": model.config.threshold}
+            name = "+".join(Path(name).name for name in recipe.dev or recipe.data)
+            words = sum(label != UNKNOWN for sentence in dev for label in sentence["labels"])
+            results.append({"dataset": name, "split": "dev", "n": words, "metrics": {"f1": round(100 * f1, 1)}})
+            print(f"Development F1 {100 * f1:.1f} at threshold {model.config.threshold}.", file=sys.stderr)
+        model.facts = {
+            "data": list(dict.fromkeys(sources)),
+            "settings": {name: value for name, value in settings.items() if value is not None},
+            "results": results,
+            "command": recipe.command,
+        }
+        model.index = build_datastore(engine, english_bank(), data=["english-bank"])
+    finish(model, output, accelerator, push_to_hub)
+
+
+def _load(recipe: Recipe, seed: int) -> tuple[list[Any], list[Any]]:
+    """Training and development sentences. A model that is being corrected needs no development data."""
+    train = load_labelled(recipe.data, "train", recipe.encoding)
+    if not any(label != UNKNOWN for sentence in train for label in sentence["labels"]):
+        raise ValueError(f"There is nothing to train on: no word in {', '.join(recipe.data)} has a label.")
+    benchmarks = {name for name in [*recipe.data, *recipe.dev] if name in BENCHMARKS}
+    if len(benchmarks) > 1:
+        raise ValueError("VUA-20's training texts include all of VUA-18's training and development data. Use one.")
+    dev = load_labelled(recipe.dev or sorted(benchmarks), "dev", recipe.encoding)
+    if not dev and not recipe.start:
+        train, dev = split_off(train, seed)
+    return sample(train, recipe.limit, seed), sample(dev, recipe.limit, seed)
+
+
+def _starting_model(recipe: Recipe) -> MelBertForMetaphorDetection:
+    if recipe.start:
+        return MelBertForMetaphorDetection.from_pretrained(locate(recipe.start))
+    model = MelBertForMetaphorDetection.from_base(recipe.base)
+    layers = len(layer_stack(model.encoder))
+    model.config.frozen_layers = layers // 3 if recipe.frozen_layers is None else recipe.frozen_layers
+    if not 0 <= model.config.frozen_layers < max(layers, 1):
+        raise ValueError(f"{recipe.base} has {layers} layers, so {recipe.frozen_layers} cannot be frozen.")
+    return model

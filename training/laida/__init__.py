@@ -1,0 +1,1 @@
+"""LaiDA's four modules: preprocessing, pre-training, the linguistic encoder and fine-tuning."""
