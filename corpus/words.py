@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import regex
@@ -13,8 +14,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}\xad\u200b\u2060]--[{_UNSPACED}]]*+"
 _TOKEN = regex.compile(
     rf"""
-      [A-Za-z]++(?=\ )                                          # the common case, first for speed
-    | (?:https?://|www\.)[!#-;=?-Z_a-z~]*[A-Za-z0-9/]           # a URL, less the punctuation after it
+      (?:https?://|www\.)[!#-;=?-Z_a-z~]*[A-Za-z0-9/]           # a URL, less the punctuation after it
     | {_ABBREVIATION} | (?:[A-Za-z]\.){{2,}}+(?![A-Za-z])       # Dr.  U.S.
     | {_LETTERS}(?:(?:[-‐‑'’&@_]|(?<=\d)[.,:](?=\d)){_LETTERS})*+  # don't  well-worn  1,000.5
     | [{_UNSPACED}][{_UNSPACED}\p{{M}}]*+
@@ -56,15 +56,25 @@ def is_word(token: str) -> bool:
 
 def split_tokens(text: str) -> list[str]:
     """The tokens of a text, with no regard to sentences."""
-    return _TOKEN.findall(text)
+    return list(chain.from_iterable(map(_split_unspaced, text.split())))
+
+
+@lru_cache(maxsize=1 << 16)
+def _split_unspaced(run: str) -> list[str]:
+    """No token has a space in it, and runs between spaces recur, so the pattern is matched once for each."""
+    return _TOKEN.findall(run)
 
 
 def split_sentences(text: str) -> Iterator[Sentence]:
     """The sentences of a text. A blank line ends one; a single line break does not."""
     start = 0
     for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
-        if matches := list(_TOKEN.finditer(text, start, end)):
-            yield Sentence([match[0] for match in matches], [match.start() for match in matches])
+        if tokens := split_tokens(text[start:end]):
+            starts = []
+            for token in tokens:
+                starts.append(start := text.index(token, start))
+                start += len(token)
+            yield Sentence(tokens, starts)
         start = end
 
 

@@ -5,7 +5,8 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
 
 from .int8 import quantize, supports_int8
 
@@ -31,9 +32,34 @@ def tuned(model: Any, precision: str) -> Any:
     engine = view(model).eval()
     if precision == "int8":
         quantize(engine.encoder.float())
+        _steady_attention(engine.encoder)
     else:
         engine.encoder.to(getattr(torch, precision))
     return engine
+
+
+def _steady_attention(encoder: Any) -> None:
+    """Make attention's result independent of padding, by summing in float64.
+
+    Padding changes the order of a sum, and so its last bit in float32. Rounding to int8 would now and then turn that
+    bit into a whole step, and a text's labels would depend on the other texts in its batch.
+    """
+    if encoder.config._attn_implementation != "sdpa":
+        return
+    sdpa = AttentionInterface()["sdpa"]
+
+    def attend(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **keywords: Any) -> Any:
+        mask = mask.double() if mask is not None and mask.is_floating_point() else mask
+        output, weights = sdpa(module, query.double(), key.double(), value.double(), mask, **keywords)
+        return output.float(), weights
+
+    AttentionInterface.register("sdpa_float64", attend)
+    AttentionMaskInterface.register("sdpa_float64", AttentionMaskInterface()["sdpa"])
+    config = copy.copy(encoder.config)
+    config._attn_implementation = "sdpa_float64"
+    for module in encoder.modules():
+        if "config" in vars(module):
+            module.config = config
 
 
 def view(module: Module) -> Module:

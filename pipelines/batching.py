@@ -1,5 +1,6 @@
 """The one batching routine: like lengths together, under a budget of padded tokens."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -10,26 +11,28 @@ from torch import Tensor
 Item = TypeVar("Item")
 
 
-def token_batches(lengths: Sequence[int], budget: int, order: Iterable[int] | None = None) -> list[list[int]]:
+def token_batches(
+    lengths: Sequence[int], budget: int, order: Iterable[int] | None = None, max_padding: float = math.inf
+) -> list[list[int]]:
     """Indices grouped so that a batch's size times its longest length is within `budget`, shortest first.
 
     `order` replaces the sort by length. An item longer than the budget is a batch by itself.
     """
     batches: list[list[int]] = []
-    longest = 0
+    longest = total = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__) if order is None else order:
-        longest = max(longest, lengths[index])
-        if batches and (len(batches[-1]) + 1) * longest <= budget:
+        longest, total = max(longest, lengths[index]), total + lengths[index]
+        if batches and (len(batches[-1]) + 1) * longest <= min(budget, total + max_padding):
             batches[-1].append(index)
         else:
             batches.append([index])
-            longest = lengths[index]
+            longest = total = lengths[index]
     return batches
 
 
-def token_budget(device: torch.device) -> int:
-    """Tokens a batch for inference: few enough to stay in a CPU's cache, or enough to fill a GPU."""
-    return 768 if device.type == "cpu" else 32768
+def inference_batches(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
+    """Batches that fill a GPU or, on a CPU, that stay in its cache and waste no more than another batch would cost."""
+    return token_batches(lengths, 768, max_padding=32) if device.type == "cpu" else token_batches(lengths, 32768)
 
 
 def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:

@@ -69,7 +69,8 @@ def launch_melbert(hub, folder):
     train = "train melbert --base public/base --data english-bank --limit 40 --epochs 1 --rank 2 -o melbert"
     command = f"-m accelerate.commands.launch {launch} -m tropekit {train} --push-to-hub me/melbert"
     loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
-    python(*command.split(), cwd=folder, env=hub.environment(folder / "home", ACCELERATE_USE_CPU="true", **loopback))
+    on_cpu = {"ACCELERATE_USE_CPU": "true", "CUDA_VISIBLE_DEVICES": ""}
+    python(*command.split(), cwd=folder, env=hub.environment(folder / "home", **on_cpu, **loopback))
 
 
 def train_encoder(output):

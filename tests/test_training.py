@@ -41,7 +41,7 @@ class Line(torch.nn.Module):
         self.slope, self.calls, self.fail_at = torch.nn.Parameter(torch.zeros(1)), 0, fail_at
 
     def forward(self, x):
-        self.calls += 1
+        self.calls, x = self.calls + 1, x.to(self.slope.device)
         if self.calls == self.fail_at:
             raise KeyboardInterrupt
         self.loss = (torch.nn.functional.dropout(self.slope * x, 0.2) - 3 * x).square().mean()

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from ...corpus.triples import Triple
-from ..batching import token_batches, token_budget
+from ..batching import inference_batches
 from .characters import PieceMaker, Reading, question_reading, sentence_readings
 from .clues import clues
 from .extraction import Found, extract
@@ -32,7 +32,7 @@ class Reader:
     def __call__(self, readings: Sequence[Reading]) -> list[Outcome]:
         pieces = list(map(self.maker, readings))
         outcomes: dict[int, Outcome] = {}
-        for batch in token_batches([len(item.input_ids) for item in pieces], token_budget(self.model.device)):
+        for batch in inference_batches([len(item.input_ids) for item in pieces], self.model.device):
             output = self.model(**self.maker.collate([pieces[index] for index in batch], self.model.device))
             columns = output.presence.sigmoid(), output.anchors.sigmoid(), output.pointers.softmax(-1), output.options
             for index, presence, anchors, pointers, logits in zip(

@@ -18,7 +18,7 @@ from ...corpus.sources import cache_folder
 from ...modeling.engine import choose_precision, tuned
 from ...modeling.index import ExampleIndex
 from ...modeling.linguistic import LinguisticEncoder, mean_of_tokens
-from ..batching import pad, token_batches, token_budget
+from ..batching import inference_batches, pad
 
 MODES = ("gat", "bert", "random", "fixed", "none")
 MAX_TOKENS = 256
@@ -42,7 +42,7 @@ class Embedder:
         limit = min(MAX_TOKENS, self.engine.encoder.config.max_position_embeddings - 2)
         openings = [text.lstrip()[: 8 * limit].encode(errors="replace").decode() for text in texts]
         ids = tokenizer(openings, truncation=True, max_length=limit).input_ids
-        batches = token_batches([len(row) for row in ids], token_budget(self.device))
+        batches = inference_batches([len(row) for row in ids], self.device)
         for batch in tqdm(batches, desc="Encoding", unit="batch", delay=5, leave=False, mininterval=2):
             mask = pad([[1] * len(ids[index]) for index in batch], 0).to(self.device)
             input_ids = pad([ids[index] for index in batch], tokenizer.pad_token_id).to(self.device)

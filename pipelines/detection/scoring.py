@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..batching import token_batches, token_budget
+from ..batching import inference_batches
 from .windows import WindowMaker
 from .word_vectors import WordVectors
 
@@ -45,7 +45,7 @@ class Scorer:
         )
         with self._lock:
             self.word_vectors.prepare({word.alone for window in windows for word in window.words})
-            for batch in token_batches([len(window.ids) for window in windows], token_budget(device)):
+            for batch in inference_batches([len(window.ids) for window in windows], device):
                 chosen = [windows[index] for index in batch]
                 v_t = self.word_vectors([word.alone for window in chosen for word in window.words])
                 output = self.model(**self.maker.collate(chosen, device), v_t=v_t)

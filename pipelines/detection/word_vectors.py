@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...corpus.files.disk import write_whole
 from ...modeling.pooling import mean_of_pieces
-from ..batching import token_batches, token_budget
+from ..batching import inference_batches
 from .windows import WindowMaker
 
 Word = tuple[int, ...]
@@ -58,7 +58,7 @@ class WordVectors:
             self.table = self.table.new_empty(max(CAPACITY, len(new)), self.table.shape[1])
         for length, group in groupby(sorted(new, key=len), key=len):
             alike = list(group)
-            for batch in token_batches([length + 2] * len(alike), token_budget(self.table.device)):
+            for batch in inference_batches([length + 2] * len(alike), self.table.device):
                 chosen = [alike[index] for index in batch]
                 self._store(chosen, encode_alone(self.encoder, self.maker, chosen))
             self.unsaved += len(alike) * (length == 1)

@@ -14,7 +14,7 @@ from torch import Tensor
 from transformers import DynamicCache, DynamicLayer
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
-from ..batching import pad, token_batches, token_budget
+from ..batching import pad, token_batches
 from .base import Request
 
 # transformers renamed this argument within the versions that we support.

@@ -38,10 +38,11 @@ class Processes:
     def meet(self) -> None:
         """Wait for all the others. Build the pipeline first: once they have met, it would ignore its `device`."""
         if self.count > 1:
+            import torch.distributed
             from accelerate import PartialState
 
             self._state = self._state or PartialState(cpu=True, timeout=_PATIENCE)
-            self._state.wait_for_everyone()
+            torch.distributed.barrier()  # Accelerate's own would want a GPU for each process
 
     def part(self) -> None:
         """Meet for the last time."""
