@@ -15,9 +15,10 @@ from ..corpus.files.inputs import STANDARD_INPUT, Inputs, Reading, Say, check_no
 from ..corpus.scripts import require_chinese, require_english
 from ..corpus.study.annotated import DETECTION, Document, Run
 from ..corpus.study.rows import Layout
-from ..corpus.study.terminal import harmless, print_highlighted, print_table
+from ..corpus.study.terminal import print_highlighted, print_tsv
 from ..corpus.words import check_length
 from ..pipelines.runs.processes import Processes
+from . import printing
 
 SOME_FAILED = 3  # the exit status when the output is complete but for documents that could not be read
 _NAMED_FAILURES = 100
@@ -46,7 +47,7 @@ def add_shared_arguments(parser: ArgumentParser, formats: str, legacy: str) -> N
 def annotate(args: Namespace, run: Run, prepare: Callable[[Say], tuple[dict[str, Any], int]] | None = None) -> int:
     """Do a run. `prepare` gives further keywords for the pipeline, and how many words an LLM may be asked about."""
     processes = Processes()
-    say = partial(_say, processes.is_main)
+    say: Say = printing.say if processes.is_main else lambda _: None
     files = _checked_files(args, run.task, processes, say)
     run.options |= {name: getattr(args, name) for name in ("explain", "examples") if getattr(args, name)}
     # Beside the output there must be room for the text anyway, and a folder that cannot be written to shows at once.
@@ -65,13 +66,13 @@ def annotate(args: Namespace, run: Run, prepare: Callable[[Say], tuple[dict[str,
         annotator = Annotator(pipe, lemmas=not for_person)
         run.model, run.fingerprint = args.model or TASKS[run.task][1], pipe.model.fingerprint
         run.threshold = annotator.threshold
-        job = Job(inputs, annotator, run, llm_words, partial(_say, True))
+        job = Job(inputs, annotator, run, llm_words, printing.say)
         if args.output:
             job.save(args.output, _settings(args, run), processes)
         else:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(encoding=None if for_person else "utf-8", errors="replace")
-            show = partial(print_highlighted, named=inputs.count > 1) if for_person else print_table
+            show = partial(print_highlighted, named=inputs.count > 1) if for_person else print_tsv
             show(job.stream(progress=not for_person), Layout(run), sys.stdout)
     if not (run.failures and processes.is_main):
         return 0
@@ -109,7 +110,7 @@ def _read(args: Namespace, task: str, files: dict[str, Path], inputs: Inputs, sa
     inputs.read(documents, args.ignore, check)
     if not inputs.count and len(inputs.failures) < 2:
         raise ValueError(inputs.failures[0] if inputs.failures else "There is no text in the input.")
-    for failure in inputs.failures[: None if inputs.count else _NAMED_FAILURES]:
+    for failure in inputs.failures if inputs.count else inputs.failures[:_NAMED_FAILURES]:
         say(failure)
     if not inputs.count:
         raise ValueError(f"None of the {len(inputs.failures):,} documents could be read.")
@@ -126,11 +127,6 @@ def _settings(args: Namespace, run: Run) -> dict[str, Any]:
             files = sorted(path.iterdir()) if path.is_dir() else [path]
             settings[name] = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return {f"--{name.replace('_', '-')}": value for name, value in settings.items()}
-
-
-def _say(shown: bool, message: str) -> None:
-    if shown:
-        print(harmless(message), file=sys.stderr)
 
 
 def _pattern(text: str) -> re.Pattern:

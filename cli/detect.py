@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 from ..corpus.files.inputs import Say
-from ..corpus.study.annotated import CONTENT_POS, DETECTION, Run
+from ..corpus.study.annotated import DETECTION, Run, parts_of_speech
 from .annotate import add_shared_arguments, annotate
 
 LLM_WORDS = 200
-_TAGS = (*CONTENT_POS, "ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "PROPN", "PUNCT", "SYM", "X")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--pos",
         nargs="*",
         metavar="TAG",
-        help="keep these parts of speech; alone, nouns, verbs, adjectives and adverbs",
+        help="keep these parts of speech, or all; alone, nouns, verbs, adjectives and adverbs",
     )
     parser.add_argument("--dictionary", help="for explanations: wordnet (default), oxford, a file of senses, or none")
     llm = parser.add_argument_group("a second opinion from an LLM")
@@ -40,17 +39,9 @@ def run(args: Namespace) -> int:
         options |= {"llm": args.llm, "method": args.method or "dmd", "max_llm_words": words}
     elif given := [name for name in ("base_url", "method", "max_llm_words") if getattr(args, name) is not None]:
         raise ValueError(f"--{given[0].replace('_', '-')} needs an LLM. Name one with --llm.")
-    job = Run(DETECTION, options=options, all_words=args.all_words, pos=_parts_of_speech(args.pos))
+    pos = [] if args.pos is None else parts_of_speech(args.pos)
+    job = Run(DETECTION, options=options, all_words=args.all_words, pos=pos)
     return annotate(args, job, partial(_prepare, args, options))
-
-
-def _parts_of_speech(given: list[str] | None) -> list[str]:
-    tags: list[str] = []
-    for tag in [] if given is None else " ".join(given).replace(",", " ").split() or ["content"]:
-        if tag.upper() not in (*_TAGS, "CONTENT"):
-            raise ValueError(f"--pos takes `content` or any of {', '.join(_TAGS)}. Got {tag!r}.")
-        tags += CONTENT_POS if tag.upper() == "CONTENT" else [tag.upper()]
-    return tags
 
 
 def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[str, Any], int]:
@@ -59,7 +50,7 @@ def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[s
     if args.dictionary:
         from ..pipelines.dictionaries import as_dictionary
 
-        keywords["dictionary"] = as_dictionary(args.dictionary != "none" and args.dictionary) or False
+        keywords["dictionary"] = False if args.dictionary == "none" else as_dictionary(args.dictionary)
     if not args.llm:
         return keywords, 0
 
@@ -70,6 +61,8 @@ def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[s
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     keywords |= {"llm": as_llm(args.llm, args.base_url), "method": method}
-    calls = words and words * METHODS[method].calls + METHODS[method].needs_senses  # one more for the reasoning steps
+    calls = words * METHODS[method].calls
+    if words and METHODS[method].needs_senses:
+        calls += 1  # for the reasoning steps
     say(f"This run may make up to {calls:,} calls to {args.llm}, about {words:,} word(s) in all (--max-llm-words).")
     return keywords, words

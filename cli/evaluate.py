@@ -11,12 +11,14 @@ from ..pipelines.llm import as_llm
 from ..training.detection.published import MODEL
 from . import evaluate_components
 from .options import positive
-from .score_table import aligned, report
+from .printing import aligned
+from .score_table import report
 
 TABLES = {
     "table2": [MODEL, *(name for name in METHODS if name not in ("dmd", "implicit", "explicit")), "dmd"],
     "table3": ["zero-shot", "implicit", "explicit", "dmd"],
 }
+DEFAULTS = {"split": "test", "model": "melbert", "unreadable": "model"}
 PAPER = {"model": "melbert-vua18", "examples": "vua18", "unreadable": "wrong"}
 CHINESE = ("nlpcc2024", "nlpcc2024-extract", "similes")
 
@@ -62,14 +64,18 @@ def run(args: Namespace) -> None:
     for name in chinese:
         evaluate_components.run(Namespace(**vars(args), dataset=name))
     if not chinese:
-        defaults = {"split": "test", "model": "melbert", "unreadable": "model"} | (PAPER if args.preset else {})
-        given = {name: value for name, value in vars(args).items() if value is not None}
-        _run_english(Namespace(**vars(args) | defaults | given))
+        defaults = DEFAULTS | PAPER if args.preset else DEFAULTS
+        for name, default in defaults.items():
+            if getattr(args, name) is None:
+                setattr(args, name, default)
+        _run_english(args)
 
 
 def _run_english(args: Namespace) -> None:
     from ..training.detection.evaluation import Evaluation, Gold
 
+    if args.extract or args.retrieval or args.hint:
+        raise ValueError("--extract, --retrieval and --hint are for the Chinese sets.")
     chosen = args.method or ["dmd" if args.llm or args.dry_run else MODEL]
     methods = list(dict.fromkeys(method for name in chosen for method in TABLES.get(name, [name])))
     if not args.llm and not args.dry_run and (methods != [MODEL] or args.base_url):
@@ -96,7 +102,7 @@ def _run_english(args: Namespace) -> None:
             for name in methods
         ]
         if not args.json:
-            print("\n" * bool(everything) + report(results), flush=True)
+            print(f"\n{report(results)}" if everything else report(results), flush=True)
         everything += results
     if args.json:
         print(json.dumps({"results": everything}, indent=2))
@@ -112,5 +118,5 @@ def _count_calls(sets: Sequence[Any], methods: list[str], args: Namespace) -> No
         print(json.dumps({"results": rows}, indent=2))
         return
     table = [[f"{row['dataset']}, {row['method']}", f"{row['n']:,}", f"{row['calls']:,}"] for row in rows]
-    print(*aligned([["", "n", "calls"], *table]), sep="\n")
+    print(aligned([["", "n", "calls"], *table]))
     print(f"At most {sum(row['calls'] for row in rows):,} LLM calls in {args.runs} run(s). Cached replies cost none.")

@@ -58,7 +58,8 @@ def run(args: Namespace) -> None:
     pipe = pipeline("metaphor-components", args.model, dtype=args.dtype, **keywords)
 
     # Without a hint, the selector has no part in an LLM's answers.
-    own = (chooser.adapter.facts if chooser.adapter else {}) if chooser else pipe.model.facts
+    answerer = chooser.adapter if chooser else pipe.model
+    own = answerer.facts if answerer else {}
     used = [own, pipe.model.facts] if args.hint else [own]
     data = list(dict.fromkeys(name for facts in used for name in facts.get("data", [])))
     if any(trained_on(facts, dataset, split) for facts in used):
@@ -78,8 +79,8 @@ def run(args: Namespace) -> None:
 
 def _check(args: Namespace, extract: bool) -> None:
     """Refuse options that would be ignored."""
-    if args.method or args.preset or args.unreadable or args.runs > 1:
-        raise ValueError("--method, --preset, --unreadable and --runs are for the English sets.")
+    if args.method or args.preset or args.unreadable or args.typed or args.runs > 1:
+        raise ValueError("--method, --preset, --unreadable, --typed and --runs are for the English sets.")
     if args.llm and extract:
         raise ValueError("An LLM only chooses among options. Leave out --llm to score extraction.")
     if not args.llm and (args.hint or args.retrieval or args.examples or args.base_url):

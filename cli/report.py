@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .study import add_results_options, open_results, say
+from .printing import say
+from .study import add_results_options, open_results
 
 
 def add_arguments(parser: ArgumentParser) -> None:

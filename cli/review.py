@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from ..corpus.study.terminal import harmless
 from .options import positive
-from .study import add_results_options, open_results, print_table, say
+from .printing import aligned, say
+from .study import add_results_options, open_results
 
 if TYPE_CHECKING:
     from ..corpus.study.results import Results
@@ -56,7 +57,7 @@ def _read(results: Results, args: Namespace) -> None:
     from ..corpus.study.review_agreement import Agreement, Review
 
     review = Review(results, args.sheets, args.encoding)
-    print_table(Agreement._fields, review.agreements())
+    print(aligned([Agreement._fields, *review.agreements()], names=3))
     settled, conflicts = review.settle(args.replace)
     for item, verdicts in conflicts:
         print(harmless(f"\nConflict in {item.doc}: {item.cells['sentence']}"))

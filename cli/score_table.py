@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .printing import aligned
+
 Result = dict[str, Any]
 _COLUMNS = {
     "f1": "F1",
@@ -25,25 +27,20 @@ def report(results: Sequence[Result]) -> str:
     rows += [[r["method"], *(_cell(name, r["metrics"], r["deviation"]) for name in columns)] for r in results]
     quoted = {row["name"]: row for result in results for row in result["published"]}
     rows += [[f"published: {title}", *(_cell(name, row, {}) for name in columns)] for title, row in quoted.items()]
-    title = " ".join(filter(None, [first["dataset"], first["split"], "as typed" * first["typed"]]))
+    title = " ".join(filter(None, [first["dataset"], first["split"], "as typed" if first["typed"] else ""]))
+    sampled = " (a sample)" if first["sampled"] else ""
     data = ", ".join(first["trained_on"]) or "unknown data"
     lines = [
-        f"{title}: n = {first['n']:,}{' (a sample)' * first['sampled']}, {first['metaphors']:,} metaphorical",
+        f"{title}: n = {first['n']:,}{sampled}, {first['metaphors']:,} metaphorical",
         f"model: {first['model']} ({first['precision']}), trained on {data}",
         "",
-        *aligned(rows),
+        aligned(rows),
         "",
         *{f"Published rows are not measured here. They are from {row['source']}." for row in quoted.values()},
     ]
     if first["split"] != "test" and Path(first["dataset"]).name in first["trained_on"]:
         lines.append("The model was trained or tuned on this data, so these scores overstate it.")
     return "\n".join([*lines, *(note for result in results for note in _notes(result))]).rstrip()
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table's lines: names to the left, figures to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
 
 
 def _cell(name: str, metrics: Result, deviation: Result) -> str:
@@ -70,4 +67,4 @@ def _notes(result: Result) -> Iterator[str]:
         yield f"{method}: unreadable views: {', '.join(views)}"
     if genres := result["genres"]:
         rows = [[name, f"{g['n']:,}", f"{g['gold']:.1f}%", f"{g['predicted']:.1f}%"] for name, g in genres.items()]
-        yield from ["", *aligned([[f"{method}: metaphor density", "words", "gold", "predicted"], *rows])]
+        yield from ["", aligned([[f"{method}: metaphor density", "words", "gold", "predicted"], *rows])]

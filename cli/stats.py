@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .study import add_results_options, open_results, print_table, say
+from .printing import aligned, say
+from .study import add_results_options, open_results
 
 _PLOTS = (".png", ".svg", ".pdf")
 
@@ -33,7 +34,8 @@ def run(args: Namespace) -> None:
     figures = ["documents", unit, "metaphors", "per_100", "low", "high"]
     columns = [*(f"input_{name}" if name in figures else name for name in by), *figures]
     rows = [[*density.group, *density[1:]] for density in densities]
-    print_table(columns, (["(blank)" if cell == "" else cell for cell in row] for row in rows))
+    shown = [["(blank)" if cell == "" else cell for cell in row] for row in rows]
+    print(aligned([columns, *shown], names=len(by)))
     scope = f" ({', '.join(pos)} only)" if pos else ""
     say(f"per_100: metaphors{scope} per 100 {unit}. low, high: its 95% interval, from resampling documents.")
     if any(density.low is None for density in densities):
@@ -48,7 +50,8 @@ def run(args: Namespace) -> None:
     if args.plot:
         from ..corpus.study.stats_plot import plot_densities
 
-        plot_densities(densities, args.plot, f"Metaphor density{scope}" + f" by {' and '.join(by)}" * bool(by), unit)
+        groups = f" by {' and '.join(by)}" if by else ""
+        plot_densities(densities, args.plot, f"Metaphor density{scope}{groups}", unit)
 
 
 def _check_output(path: Path) -> None:

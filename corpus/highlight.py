@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 # Red, green and blue of Okabe and Ito's palette, whose colours stay distinct to colour-blind readers.
 COLOURS = {"metaphor": "230 159 0", "tenor": "86 180 233", "vehicle": "230 159 0", "ground": "0 158 115"}
-COMPONENTS = ("tenor", "vehicle", "ground")
 SHOWN_CHARACTERS = 20_000
 SHOWN_ROWS = 200
 
@@ -72,10 +71,13 @@ def _table(rows: list[dict[str, Any]]) -> str:
     keys = [key for key in rows[0] if key not in ("explanation", "spans")]
     head = "".join(f"<th>{escape(key)}</th>" for key in keys)
     body = "".join(f"<tr>{''.join(_cell(row.get(key)) for key in keys)}</tr>" for row in rows[:SHOWN_ROWS])
-    count = f"{len(rows):,} row{'s' * (len(rows) > 1)}" + f", the first {SHOWN_ROWS}" * (len(rows) > SHOWN_ROWS)
-    opened = " open" * ("option" in keys)
+    count = "1 row" if len(rows) == 1 else f"{len(rows):,} rows"
+    if len(rows) > SHOWN_ROWS:
+        count += f", the first {SHOWN_ROWS}"
+    opened = " open" if "option" in keys else ""
     return f"<details{opened}><summary>{count}</summary><table><tr>{head}</tr>{body}</table></details>"
 
 
 def _cell(value: Any) -> str:
-    return f"<td>{f'{value:.2f}' if isinstance(value, float) else escape('' if value is None else str(value))}</td>"
+    shown = f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)
+    return f"<td>{escape(shown)}</td>"

@@ -2,8 +2,8 @@
 
 import random
 
-from tropekit.corpus.study.annotated import COMPONENTS, PARTS, Document
-from tropekit.corpus.study.results import Results, Run, as_batch
+from tropekit.corpus.study.annotated import COMPONENTS, PARTS, Document, Run
+from tropekit.corpus.study.results import Results, as_batch
 from tropekit.corpus.words import is_word, split_sentences
 
 TAGS = {"in": "ADP", "to": "ADP", "the": "DET", "while": "ADP", "soared": "VERB", "crawled": "VERB"}

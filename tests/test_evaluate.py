@@ -116,6 +116,8 @@ def test_published_figures_are_marked_as_such(tiny_melbert, corpora, capsys):
         ("mohxx", "neither a file nor"),
         ("mohx --method dmd", "--llm"),
         ("mohx --split dev", "no 'dev' split"),
+        ("mohx --extract", "for the Chinese sets"),
+        ("similes --typed", "for the English sets"),
         ("mohx similes", "separate commands"),
     ],
 )

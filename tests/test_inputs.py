@@ -265,3 +265,74 @@ def test_dividing_a_long_document_changes_no_sentence(seed):
         for chunk in chunks
         for tokens, starts in split_sentences(chunk.documents[0].masked)
     ]
+
+
+@pytest.mark.parametrize("text", ["“Time flies.”", "‘Yes’ — Ann", "It’s £5 – a steal…"])
+def test_a_short_windows_file(tmp_path, text):
+    assert contents(saved(tmp_path, "a.txt", text.encode("cp1252"))) == [(text, {})]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("月亮像小船一样弯弯的。", "gb18030"), ("Время летит быстро.", "cp1251")]
+)
+def test_another_script_is_not_taken_for_accented_english(tmp_path, text, encoding):
+    [error] = read(saved(tmp_path, "a.txt", text.encode(encoding)))
+    assert "--encoding" in str(error)
+
+
+def test_text_that_its_file_does_not_store_as_text(tmp_path):
+    pq.write_table(pa.table({"text": ["The café soared.".encode()]}), tmp_path / "a.parquet")
+    workbook(tmp_path / "b.xlsx", posts=[["text"], ["It soared _xD83D__xDE00_ and fell _xD83D_."]])
+    assert [text for text, _ in contents(tmp_path)] == ["The café soared.", "It soared 😀 and fell \ufffd."]
+
+
+def test_the_text_column_is_not_guessed(tmp_path):
+    [error] = read(saved(tmp_path, "a.csv", "text,profile\nOn fire,I teach history in a small town.\n"))
+    assert "--column: 'text', 'profile'" in str(error)
+    [error] = read(saved(tmp_path, "b.csv", "1,prices soared all year\n2,wages crawled behind them\n"))
+    assert "Add a header" in str(error)
+
+
+def test_numbered_files_are_not_joined_on_another_column_of_numbers(tmp_path):
+    files = [saved(tmp_path, f"{number}.txt", "Time flies.") for number in (1, 2)]
+    facts = saved(tmp_path, "facts.csv", "rank,file,party\n1,2.txt,Red\n2,1.txt,Green\n")
+    assert [document.columns["party"] for document in read(*files, metadata=facts)] == ["Green", "Red"]
+    with pytest.raises(ValueError, match="'rank', 'speech' could name"):
+        read(*files, metadata=saved(tmp_path, "facts.csv", "rank,speech\n1,2\n2,1\n"))
+    facts = saved(tmp_path, "facts.csv", "id,speech\n2,2.txt\n1,1.txt\n")
+    assert [document.columns["id"] for document in read(*files, metadata=facts)] == ["1", "2"]
+
+
+def test_numbered_conll_tokens(tmp_path):
+    path = saved(tmp_path, "a.conll", "1\tIt\tPRON\tO\n2\tflies\tVERB\tB-METAPHOR\n\n1\t1984\tNUM\tO\n")
+    assert [document.words for document in read(path)] == [["It", "flies"], ["1984"]]
+    assert [(row["pos"], row["labels"]) for row in read_labelled(path)] == [(["PRON", "VERB"], [0, 1]), (["NUM"], [0])]
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "```x = y``` Time flies",
+        "--- \nlast-edit: today\n--- \nTime flies",
+        "[Time](https://a.example/Time_(physics)) flies",
+        '[Time][one] flies\n\n[one]: https://a.example/b "A title"',
+        "Time[^note]\n\n[^note]: flies",
+        "Time&nbsp;&amp; flies",
+        "1) Time\n- [x] flies\n\n    ```sh\n    ls\n    ```",
+        "[Time]: flies.",
+    ],
+)
+def test_only_markdowns_prose_is_read(tmp_path, markdown):
+    [document] = read(saved(tmp_path, "a.md", markdown))
+    assert re.findall(r"\w+", document.masked) == ["Time", "flies"]
+
+
+def test_word_links_notes_and_text_boxes(tmp_path):
+    box = "<w:txbxContent><w:p><w:r><w:t>Wages</w:t></w:r></w:p></w:txbxContent>"
+    body = (
+        "<w:p><w:hyperlink><w:r><w:t>Prices </w:t></w:r></w:hyperlink><w:r><w:instrText>HYPERLINK a</w:instrText>"
+        f"<w:t>soared</w:t><w:footnoteReference/><w:Choice>{box}</w:Choice><w:Fallback>{box}</w:Fallback></w:r></w:p>"
+    )
+    with zipfile.ZipFile(tmp_path / "a.docx", "w") as archive:
+        archive.writestr("word/document.xml", f'<w:document xmlns:w="w"><w:body>{body}</w:body></w:document>')
+    assert contents(tmp_path) == [("Prices soared\n\nWages", {})]

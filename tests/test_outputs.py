@@ -17,7 +17,7 @@ from tropekit.corpus.study.annotated import COMPONENTS, Document, Run
 from tropekit.corpus.study.outputs import check_output, write_output
 from tropekit.corpus.study.results import Results, as_batch
 from tropekit.corpus.study.rows import Layout
-from tropekit.corpus.study.terminal import print_highlighted, print_table
+from tropekit.corpus.study.terminal import print_highlighted, print_tsv
 
 
 def annotated(name, text, **columns):
@@ -154,7 +154,7 @@ def test_a_terminal_is_given_no_control_characters(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     document = annotated("a\x1b[2J", "=It\x1b]0;x\x07 soared\r\x9b\t\u202e.")
     print_highlighted([document], Layout(Run()), screen := io.StringIO(), named=True)
-    print_table([document], Layout(Run()), pipe := io.StringIO())
+    print_tsv([document], Layout(Run()), pipe := io.StringIO())
     assert "\x1b[1;4;33msoared\x1b[0m" in screen.getvalue()
     assert not re.search("[\x1b\x07\r\x9b\u202e]", re.sub("\x1b\\[[0-9;]+m", "", screen.getvalue()) + pipe.getvalue())
     [row] = csv.DictReader(pipe.getvalue().splitlines(), delimiter="\t")

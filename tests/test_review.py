@@ -240,3 +240,14 @@ def test_chinese_metaphors_are_reviewed(tmp_path):
     assert [document.verdicts for document in results] == [[True], [True, False], []]
     with pytest.raises(ValueError, match="Chinese"):
         labelled_from_sheet(path, "gb18030")
+
+
+def test_a_chinese_sheet_whose_ids_were_left_out_of_a_sort(tmp_path):
+    results, path = essays(tmp_path), tmp_path / "a.csv"
+    write_sheet(results, path)
+    rows = list(read_table(fill(path, lambda _: "yes")))
+    path.write_bytes(path.read_text("utf-8-sig").encode("cp1252", "replace"))
+    assert len(Review(results, [path]).verdicts) == 3
+    write_table(path, [row | {"id": rows[n - 1]["id"]} for n, row in enumerate(rows)])
+    with pytest.raises(ValueError, match="sorted without the others"):
+        Review(results, [path])

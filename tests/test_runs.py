@@ -19,6 +19,7 @@ from tropekit import pipeline
 from tropekit.cli import main
 from tropekit.corpus.files.tables import read_table, write_table
 from tropekit.corpus.study.results import Results
+from tropekit.corpus.study.unfinished import Unfinished
 from tropekit.pipelines.base import MetaphorPipeline
 
 WORDS = ["prices", "soared", "while", "wages", "crawled", "the", "cat", "sat", "on", "time", "flies", "in", "a", "mat"]
@@ -179,14 +180,23 @@ class Chat(BaseHTTPRequestHandler):
         pass
 
 
-def test_the_llm_budget_is_for_the_whole_run(detect, tmp_path, capsys, small_chunks, disk_fills):
+def test_the_llm_budget_is_for_the_whole_run(detect, tmp_path, capsys, small_chunks, monkeypatch):
+    save = Unfinished.save
+
+    def interrupted(work, number, *found):
+        """Ctrl-C after the third chunk's replies have come, and before it is saved."""
+        if number == 2:
+            monkeypatch.setattr(Unfinished, "save", save)
+            raise KeyboardInterrupt
+        save(work, number, *found)
+
+    monkeypatch.setattr(Unfinished, "save", interrupted)
     with ThreadingHTTPServer(("127.0.0.1", 0), Chat) as server:
         server.asked = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         llm = "--llm", "m", "--base-url", f"http://127.0.0.1:{server.server_port}/v1", "--method", "zero-shot"
         command = posts(tmp_path / "a.csv", 100), "-o", tmp_path / "out.jsonl", "--all-words", "--max-llm-words", 9
-        disk_fills(4)
-        assert [detect(*command, *llm), detect(*command, *llm)] == [1, 0]
+        assert [detect(*command, *llm), detect(*command, *llm)] == [130, 0]
         server.shutdown()
     assert "up to 9 calls" in capsys.readouterr().err
     deciders = [row["decided_by"] for row in read_table(tmp_path / "out.jsonl")]

@@ -8,7 +8,9 @@ import pytest
 from studies import english, essays, speeches, store
 
 from tropekit.cli import main
+from tropekit.cli.printing import aligned
 from tropekit.corpus.files.tables import read_table, write_table
+from tropekit.corpus.study.annotated import parts_of_speech
 from tropekit.corpus.study.review import write_sheet
 from tropekit.corpus.study.stats import _student, densities, density_by
 
@@ -117,3 +119,13 @@ assert not {"torch", "transformers", "datasets", "nltk"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "words.html").exists()
+
+
+def test_tables_line_up():
+    rows = [["side", "n", "low"], ["三年级", 12, 0.5], ["a\nb", 3, None]]
+    assert aligned(rows).splitlines() == ["side     n   low", "三年级  12  0.50", "a b      3     -"]
+
+
+def test_parts_of_speech_as_typed():
+    assert parts_of_speech([]) == parts_of_speech(["Content"]) == ["NOUN", "VERB", "ADJ", "ADV"]
+    assert (parts_of_speech(["verb,adp"]), parts_of_speech(["ALL"])) == (["VERB", "ADP"], [])

@@ -29,3 +29,8 @@ def kind_of(value: Any, so_far: str = "") -> str:
 def escape(cell: str) -> str:
     """A cell with a leading apostrophe if a spreadsheet would run it as a formula."""
     return f"'{cell}" if FORMULA.match(cell) and not NUMBER.match(cell) else cell
+
+
+def unescape(cell: str) -> str:
+    """A cell of one of our own CSV files, less the apostrophe that kept it from being a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].lstrip().startswith(tuple("=+-@")) else cell

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,22 +36,35 @@ def is_conll(path: Path) -> bool:
 
 
 def read_conll(path: Path, encoding: str | None, legacy: str) -> Iterator[list[Token]]:
-    """The sentences of a file. Ten columns that start with a number are read as CoNLL-U."""
+    """The sentences of a file. Tokens may be numbered, and ten columns of those are read as CoNLL-U."""
     sentence: list[Token] = []
     with open_text(path, encoding, legacy) as file:
+        numbered = _is_numbered(file)
+        file.seek(0)
         for number, line in enumerate(chain(file, [""]), 1):
             if not line.strip():
                 if sentence:
                     yield sentence
                 sentence = []
             elif not _COMMENT.match(line):
-                cells = [cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)]
+                cells = _cells(line)
                 if len(cells) == 10 and cells[0][0].isdigit():
                     if cells[0].isdigit():  # not a range such as 1-2, whose parts follow
                         sentence.append(Token(cells[1], cells[9], cells[3], number))
                 else:
-                    word, *rest = cells
+                    word, *rest = cells[1:] if numbered and len(cells) > 1 else cells
                     sentence.append(Token(word, rest[-1] if rest else "", rest[0] if rest[1:] else "", number))
+
+
+def _cells(line: str) -> list[str]:
+    line = line.strip()
+    return [cell.strip() for cell in line.split("\t" if "\t" in line else None)]
+
+
+def _is_numbered(lines: Iterable[str]) -> bool:
+    """Whether the first column counts the tokens, to judge by the first of them."""
+    head = [_cells(line) for line in islice(lines, 100) if line.strip() and not _COMMENT.match(line)]
+    return len(head) > 1 and all(len(cells) > 1 and cells[0].isdigit() for cells in head)
 
 
 def write_conll(path: Path, documents: Iterable[Document], pos: list[str], named: bool) -> None:

@@ -102,8 +102,3 @@ def _cells(column: pa.Array, delimiter: str) -> pa.Array:
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
         column = pc.if_else(awkward, quoted, column)
     return column
-
-
-def unescape(cell: str) -> str:
-    """A cell of one of our own CSV files, less the apostrophe that kept it from being a formula."""
-    return cell[1:] if cell.startswith("'") and cell[1:].lstrip().startswith(tuple("=+-@")) else cell

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +30,7 @@ def check_encoding(name: str | None) -> None:
 
 def mended(text: str) -> str:
     """A text with U+FFFD for each half of an emoji that was cut in two, which no file can hold."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 @contextmanager
@@ -46,7 +45,8 @@ def open_text(path: Path, encoding: str | None = None, legacy: str = ENGLISH) ->
 def _encoding_of(data: bytes, legacy: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy]).best()
+    # The default threshold of disorder, 0.2, refuses short texts for their curly quotes.
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy], threshold=0.5).best()
     if match is None or "\0" in str(match)[:8]:
         raise ValueError(f"This is not text in UTF-8, UTF-16 or {legacy}. {_ADVICE}")
     return match.encoding

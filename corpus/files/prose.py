@@ -16,12 +16,16 @@ MAX_BYTES = 4 * MAX_CHARACTERS
 _TOO_LONG = f"The document is over the limit of {MAX_CHARACTERS:,} characters. Split it."
 _NOT_PROSE = re.compile(
     r"""
-      \A---\n\w+:.*?\n---$                              # front matter
-    | ^\ {0,3}(```|~~~).*?(?:^\ {0,3}\1|\Z)             # a block of code
-    | `[^`\n]{1,500}`
-    | (?<=\])\([^()\n]{0,2000}\)                        # where a link leads
-    | <!--.*?(?:-->|\Z) | </?[A-Za-z][^<>\n]{0,500}>
-    | ^\ *(?:\#{1,6}|>|[*+-]|\d{1,3}\.)(?=\ ) | \*+ | \b_+ | (?<!_)_+\b
+      \A---\ *\n[\w-]+:.*?\n---\ *$                     # front matter
+    | ^\ *(`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^\ *\1|\Z)     # a block of code
+    | ``?`?[^`\n]{1,500}`+                              # code within a line
+    | (?<=\])\((?:[^()\n]|\([^()\n]*\)){0,2000}\)       # where a link leads
+    | (?<=\])\[[^][\n]{0,100}\]                         # or its label
+    | \[\^[^][\s]{1,100}\]:?                            # a footnote's mark
+    | ^\ {0,3}\[[^][\n]{1,100}\]:\ *(?=[^\s./\#]*[./\#]\S)\S+(?:\ +"[^"\n]*")?\ *$   # where a label leads
+    | <!--.*?(?:-->|\Z) | </?[A-Za-z][^<>\n]{0,500}> | &\#?\w{2,8};     # HTML
+    | ^\ *(?:\#{1,6}|>|[*+-](?:\ \[[ xX]\])?|\d{1,3}[.)])(?=\ )         # headings, quotations and lists
+    | \*+ | \b_+ | (?<!_)_+\b                           # emphasis
     """,
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
@@ -69,7 +73,10 @@ def _word_pieces(xml: IO[bytes]) -> Iterator[str]:
         tag = element.tag.rpartition("}")[2]
         if tag in _WORD_UNSEEN:
             hidden += 1 if event == "start" else -1
-        elif event == "end":
+        elif event == "start":
+            if tag == "txbxContent" and not hidden:  # a text box stands inside another paragraph
+                yield "\n\n"
+        else:
             if not hidden and (piece := element.text if tag == "t" else _WORD_MARKS.get(tag)):
                 yield piece
             element.clear()

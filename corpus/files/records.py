@@ -11,6 +11,7 @@ from .headers import Row, find_column, is_blank, plain
 from .tables import read_rows, read_table
 
 _SAMPLE = 200
+_FILE_COLUMNS = ("file", "filename", "file name")
 _PHRASE = re.compile(r"[^\W\d]\s+[^\W\d]|[\u4e00-\u9fff]{4}")
 # Unlike a name, a date or a category: three words that end in a small one, five of any kind, or a sentence's end.
 _PROSE = re.compile(
@@ -49,11 +50,13 @@ def _text_column(rows: list[Row], wanted: str | None) -> str:
     lettered = [name for name in names if any(re.search(r"[^\W\d_]", cell) for cell in cells[name])]
     prose = [name for name in lettered if _mostly_prose(cells[name])]
     phrases = [name for name in lettered if len(names) == 1 or any(_PHRASE.search(cell) for cell in cells[name])]
-    candidates = prose or [name for name in names if plain(name) == "text"] or phrases
+    # Posts may be too short to look like prose, while their authors' profiles do.
+    candidates = [name for name in names if name in prose or plain(name) == "text"] or phrases
     if len(candidates) != 1:
         raise ValueError(f"Name the column that holds the text with --column: {_listed(candidates or names)}.")
-    if _PROSE.search(candidates[0]) and candidates[0].endswith((".", "!", "。", "！")):
-        raise ValueError(f"The first row, {candidates[0]!r:.60}, looks like text. Add a header that names the columns.")
+    like_data = candidates[0].endswith((".", "!", "。", "！")) or any(name.isdigit() for name in names)
+    if like_data and _PROSE.search(candidates[0]):
+        raise ValueError(f"The first row, {candidates[0]!r:.60}, looks like text. Add a header, or use --column.")
     return candidates[0]
 
 
@@ -68,19 +71,31 @@ def _listed(names: Sequence[str]) -> str:
 
 def read_metadata(path: Path, files: Sequence[str], legacy: str, encoding: str | None) -> dict[str, Row]:
     """Each file's row in a table, one of whose columns names files: by path or name, with or without extension."""
-    rows = list(read_table(path, ("file", "filename", "file name"), encoding, legacy))
+    rows = list(read_table(path, _FILE_COLUMNS, encoding, legacy))
     aliases = {file: _aliases(file) for file in files}
     known = set(chain.from_iterable(aliases.values()))
     names = dict.fromkeys(chain.from_iterable(rows))
     keys = {name: [_key(as_text(row.get(name))) for row in rows] for name in names}
-    column = max(keys.values(), key=lambda column: len(known.intersection(column)), default=[])
-    if known.isdisjoint(column):
+    if not (naming := {name: column for name, column in keys.items() if not known.isdisjoint(column)}):
         raise ValueError(f"{path}: No column holds the names of the input files, such as {files[0]!r}.")
+    column = naming[find_column(naming, *_FILE_COLUMNS) or _file_column(path, naming, aliases)]
     by_key: dict[str, Row] = {}
     for key, row in zip(column, rows, strict=True):
         if key in known and by_key.setdefault(key, row) != row:
             raise ValueError(f"{path}: Two different rows describe {key!r}. Keep one.")
     return {file: found[0] for file in files if (found := [by_key[key] for key in aliases[file] if key in by_key])}
+
+
+def _file_column(path: Path, keys: dict[str, list[str]], aliases: dict[str, list[str]]) -> str:
+    """The column that names the most files. With 1.txt and 2.txt, any column of small numbers seems to name them."""
+    files = {alias: file for file, own in aliases.items() for alias in own}
+    named = {name: [files.get(key) for key in column] for name, column in keys.items()}
+    counts = {name: len(set(column) - {None}) for name, column in named.items()}
+    most = max(counts.values())
+    best = [name for name, count in counts.items() if count == most]
+    if any(named[name] != named[best[0]] for name in best):
+        raise ValueError(f"{path}: Any of {_listed(best)} could name the files. Call the right column `file`.")
+    return best[0]
 
 
 def _key(name: str) -> str:

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .cells import FORMATS, kind_of
-from .cells import as_text as as_text
 from .delimited import read_delimited, write_delimited, write_lines
 from .disk import ENGLISH, drafting, mended, open_text
 from .headers import Row
@@ -75,6 +74,8 @@ def _simplified(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int | ValueError):
         return value
+    if isinstance(value, bytes):  # some programs do not mark their text as text
+        return value.decode(errors="backslashreplace")
     if isinstance(value, dict):
         return {name: _simplified(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

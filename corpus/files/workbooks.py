@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from openpyxl.utils.escape import unescape
 
 from .delimited import write_lines
-from .disk import MAX_UNPACKED, check_archive
+from .disk import MAX_UNPACKED, check_archive, mended
 from .headers import HEAD, Row, extent, find_header, has_any, name_cells
 
 MAX_ROWS, MAX_CELL = 1_048_576, 32_767
@@ -63,7 +63,7 @@ def _value(cell: Any) -> Any:
     """A cell's value, as near as can be to what the user sees in it."""
     value = cell.value
     if isinstance(value, str):
-        return unescape(value) if "_x" in value else value
+        return mended(unescape(value)) if "_x" in value else value
     if isinstance(value, datetime) and value.time() == time():
         return value.date()
     if isinstance(value, int) and re.fullmatch("00+", cell.number_format):
@@ -84,7 +84,8 @@ def write_workbook(file: BinaryIO, schema: pa.Schema, batches: Iterable[pa.Recor
             book.create_sheet(f"Sheet{len(book.worksheets) + 1}").close()
             with archive.open(f"xl/worksheets/sheet{len(book.worksheets)}.xml", "w") as sheet:
                 sheet.write(_SHEET_START)
-                room, size = MAX_ROWS - 1, write_lines(sheet, ["<row>", *header, "</row>"], "") if header else 0
+                room = MAX_ROWS - 1
+                size = write_lines(sheet, ["<row>", *header, "</row>"], "") if header else 0
                 while batch is not None and room and size < MAX_UNPACKED:
                     rows = batch.slice(0, room)
                     size += write_lines(sheet, ["<row>", *map(_xml, rows.columns), "</row>"], "")

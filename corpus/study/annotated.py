@@ -1,6 +1,7 @@
 """A document with what was found in it, and the run that found it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 DETECTION, COMPONENTS = "metaphor-detection", "metaphor-components"
 PARTS = ("tenor", "vehicle", "ground")
 CONTENT_POS = ("NOUN", "VERB", "ADJ", "ADV")
+_POS = (*CONTENT_POS, "ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "PROPN", "PUNCT", "SYM", "X")
 SUFFIX = ".results"
 
 
@@ -79,3 +81,14 @@ class Run:
 def store_of(output: Path) -> Path:
     """Where an output's results are kept."""
     return output.with_name(output.name + SUFFIX)
+
+
+def parts_of_speech(given: Sequence[str]) -> list[str]:
+    """The tags that a user means by the words after `--pos`: content words if there are none, and [] for `all`."""
+    names = " ".join(given).replace(",", " ").split() or ["content"]
+    tags: list[str] = []
+    for name in names:
+        if name.upper() not in (*_POS, "CONTENT", "ALL"):
+            raise ValueError(f"--pos takes `content`, `all` or any of {', '.join(_POS)}. Got {name!r}.")
+        tags += CONTENT_POS if name.upper() == "CONTENT" else [name.upper()]
+    return [] if "ALL" in tags else tags

@@ -1,6 +1,7 @@
 """A run's units of work. They depend on the input alone, so any number of processes and restarts agree on them."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -43,9 +44,14 @@ def chunks_of(documents: Iterable[Document], size: int, divide: bool) -> Iterato
 
 
 def _pieces(document: Document, size: int) -> Iterator[Chunk]:
-    for start, end in pairwise([0, *_cuts(document.masked, size), len(document.text)]):
-        spans = [(max(first, start), min(last, end)) for first, last in document.ignored]
-        ignored = [[first - start, last - start] for first, last in spans if first < last]
+    edges = [0, *_cuts(document.masked, size), len(document.text)]
+    pieces = list(pairwise(edges))
+    spans: list[list[list[int]]] = [[] for _ in pieces]  # what is ignored in each piece
+    for first, last in document.ignored:
+        for number in range(bisect_right(edges, first) - 1, bisect_left(edges, last)):
+            start, end = pieces[number]
+            spans[number].append([max(first, start) - start, min(last, end) - start])
+    for (start, end), ignored in zip(pieces, spans, strict=True):
         yield Chunk([Document(document.name, document.text[start:end], document.columns, ignored=ignored)], start)
 
 

@@ -18,9 +18,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from ..files.disk import drafting
-from .annotated import SUFFIX, Document
-from .annotated import Run as Run
-from .annotated import store_of as store_of
+from .annotated import SUFFIX, Document, Run, store_of
 
 VERSION = 1
 _DOCUMENTS, _CORRECTIONS = "documents.parquet", "corrections.json"

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..english import UNKNOWN, LabelledSentence, labelled
-from ..files.cells import as_text
-from ..files.delimited import unescape
+from ..files.cells import as_text, unescape
 from ..files.disk import CHINESE, ENGLISH
 from ..files.headers import find_column, is_blank, plain
 from ..files.tables import read_table, write_table
@@ -85,7 +84,7 @@ def read_sheet(path: str | Path, encoding: str | None = None, legacy: str = ENGL
             pos = None if "vehicle" in row else as_text(row.get("pos")).strip()
             verdicts.append(Verdict(metaphor, where, results, kind == "r", place, sentence, pos))
     if unclear:
-        more = f", and {len(unclear) - 10} more" * (len(unclear) > 10)
+        more = f", and {len(unclear) - 10} more" if len(unclear) > 10 else ""
         raise ValueError(
             f"{path} has unclear verdicts: {', '.join(unclear[:10])}{more}. "
             "Type metaphor or literal (or yes or no), or leave the cell blank."

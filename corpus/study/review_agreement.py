@@ -63,7 +63,7 @@ class Review:
                 f"{verdict.where} comes from other results than {self.results.output}: the texts or the model differ."
             )
         item = self.items.get(verdict.place)
-        if item is None or _marked_letters(item.cells["sentence"]) != _marked_letters(verdict.sentence):
+        if item is None or not _same_item(item.cells["sentence"], verdict):
             raise ValueError(f"{verdict.where} does not match its id. Were some columns sorted without the others?")
 
     def agreements(self) -> Iterator[Agreement]:
@@ -108,6 +108,9 @@ class Review:
         return sum(verdict != (item.label if item.merged is None else item.merged) for item, _, verdict in items)
 
 
-def _marked_letters(sentence: str) -> str:
-    """As much of a marked item as survives being saved in any encoding."""
-    return re.sub(r"[^A-Za-z0-9]", "", split_marked(sentence)[1])
+def _same_item(sentence: str, verdict: Verdict) -> bool:
+    """Whether a sheet marks the item that we marked, to judge by what survives the way that it was saved."""
+    ours, theirs = split_marked(sentence)[1], split_marked(verdict.sentence)[1]
+    chinese = verdict.pos is None and "?" not in theirs  # a spreadsheet writes ? for what its encoding lacks
+    letters = re.compile("[A-Za-z0-9\u4e00-\u9fa5]" if chinese else "[A-Za-z0-9]")
+    return letters.findall(ours) == letters.findall(theirs)

@@ -52,11 +52,11 @@ class Layout:
 
     def blocks(self, document: Document) -> Iterator[dict[str, Sequence[Any]]]:
         """The other cells by column, a few thousand rows at a time."""
-        shown = self.shown(document)
+        shown, verdicts = self.shown(document), document.verdicts
         for first in range(0, len(shown), _BLOCK):
             rows = shown[first : first + _BLOCK]
             if self.run.task == DETECTION:
-                columns, extras = _words(document, rows), document.extras
+                columns, extras = _words(document, rows, verdicts), document.extras
             else:
                 columns, extras = _metaphors(document, rows), dict(enumerate(document.metaphors))
             if self.corrected:
@@ -69,8 +69,8 @@ class Layout:
             yield columns
 
 
-def _words(document: Document, rows: Sequence[int]) -> dict[str, Sequence[Any]]:
-    text, starts, ends, verdicts = document.text, document.starts, document.ends, document.verdicts
+def _words(document: Document, rows: Sequence[int], verdicts: list[bool]) -> dict[str, Sequence[Any]]:
+    text, starts, ends = document.text, document.starts, document.ends
     reach, last = CONTEXT_WORDS, len(starts) - 1 - CONTEXT_WORDS
     left = [text[starts[i - reach] if i > reach else 0 : starts[i]][-CONTEXT_CHARACTERS:].strip() for i in rows]
     right = [text[ends[i] : ends[i + reach] if i < last else None][:CONTEXT_CHARACTERS].strip() for i in rows]

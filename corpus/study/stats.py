@@ -48,7 +48,7 @@ def unit_of(results: Results) -> str:
 
 def group_columns(results: Results, names: Sequence[str]) -> list[str]:
     """The inputs' columns that a user means by some names. `doc` is the document's own name."""
-    known = [*results.run.columns, *["doc"] * ("doc" not in results.run.columns)]
+    known = list(dict.fromkeys([*results.run.columns, "doc"]))
     columns = []
     for name in names:
         if (column := find_column(known, name, name.removeprefix("input_"))) is None:
@@ -111,5 +111,9 @@ def _student(freedom: int) -> float:
 
 def _natural(group: Group) -> list[Any]:
     """A sort key that puts "week 9" before "week 10"."""
-    pieces = [re.split(r"(\d{1,18})", value.casefold()) for value in group]
-    return [[[int(piece) if odd % 2 else piece for odd, piece in enumerate(value)] for value in pieces], group]
+
+    def pieces(value: str) -> list[Any]:
+        parts = re.split(r"(\d{1,18})", value.casefold())  # text and digits by turns
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    return [list(map(pieces, group)), group]

@@ -21,7 +21,7 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def print_table(documents: Iterable[Document], layout: Layout, file: TextIO) -> None:
+def print_tsv(documents: Iterable[Document], layout: Layout, file: TextIO) -> None:
     """Tab-separated rows under a header, each on one line."""
     writer = csv.writer(file, delimiter="\t", lineterminator="\n")
     writer.writerow(map(_cell, layout.kinds))

@@ -75,7 +75,7 @@ class Annotator:
     def _fill(self, document: Document, found: Annotation, offset: int) -> None:
         if not document.tokenised:
             document.starts = [start + offset for start in found.starts] if offset else found.starts
-            document.ends = list(map(int.__add__, document.starts, map(len, found.words)))
+            document.ends = [start + len(word) for start, word in zip(document.starts, found.words, strict=True)]
         document.length = sum(map(is_word, found.words)) if document.tokenised else len(found.words)
         document.pos, document.scores, document.labels = found.pos, found.scores, found.labels
         document.lemmas = list(map(lemma, found.words, found.pos)) if self.lemmas else []
