@@ -11,32 +11,38 @@ from types import ModuleType
 from typing import Any
 
 
-def register() -> None:
-    """Register, unless transformers is not loaded, or one of our modules is half loaded and could not be imported."""
-    ours = [module for name, module in list(sys.modules.items()) if name.startswith(f"{__package__}.")]
+def register(loaded: str = "") -> None:
+    """Register, unless transformers is not imported, or a module of ours other than `loaded` is still half loaded."""
+    ours = [module for name, module in list(sys.modules.items()) if _is_ours(name) and name != loaded]
     if "transformers" in sys.modules and not any(getattr(module.__spec__, "_initializing", False) for module in ours):
         import_module(".pipelines.factory", __package__)
 
 
 class RegisterAfterImport:
-    """An import hook that calls `register` right after transformers loads."""
+    """An import hook that calls `register` right after transformers loads, or one of our modules that may import it."""
 
     def __init__(self) -> None:
         self.searching = False
 
     def find_spec(self, name: str, *args: Any) -> ModuleSpec | None:
-        if name != "transformers" or self.searching:
+        if self.searching or not (name == "transformers" or _is_ours(name)):
             return None
         self.searching = True
         try:
             spec: Any = find_spec(name)
         finally:
             self.searching = False
+        if spec is None or spec.loader is None:
+            return spec
         load = spec.loader.exec_module
 
         def load_and_register(module: ModuleType) -> None:
             load(module)
-            register()
+            register(loaded=name)
 
         spec.loader.exec_module = load_and_register
         return spec
+
+
+def _is_ours(name: str) -> bool:
+    return name.startswith(f"{__package__}.")

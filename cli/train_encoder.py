@@ -32,6 +32,14 @@ def run(args: Namespace) -> None:
     from ..training.laida.encoder_recipe import SCHEDULE, Recipe, train_encoder
 
     recipe = Recipe(
-        args.data, args.base, args.parser, args.loss, args.delta, args.max_characters, args.limit, args.encoding
+        args.data,
+        args.base,
+        args.parser,
+        args.loss,
+        args.delta,
+        args.max_characters,
+        args.limit,
+        args.encoding,
+        args.command,
     )
     train_encoder(recipe, schedule_from(args, SCHEDULE), args.output, args.push_to_hub)

@@ -122,4 +122,5 @@ def _run(args: Namespace, start: str | None = None) -> Run:
         base, rank = own_base, own_rank
     backbone = Backbone(base, rank, not args.no_gradient_checkpointing, adapter)
     schedule = schedule_from(args, PAPER)
-    return Run(backbone, schedule, args.output, args.max_tokens or MAX_TOKENS, args.limit, args.push_to_hub)
+    max_tokens = args.max_tokens or MAX_TOKENS
+    return Run(backbone, schedule, args.output, max_tokens, args.limit, args.push_to_hub, args.command)

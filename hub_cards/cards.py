@@ -34,8 +34,8 @@ def render_card(folder: Path, kind: str, facts: dict[str, Any], repo: str | None
 
     facts = shareable(facts)
     parts = [part for part in PARTS if kind_of(folder / part)]
-    data = [*facts.get("data", []), *(name for part in parts for name in read_facts(folder / part).get("data", []))]
-    data = list(dict.fromkeys(data))
+    uses = _uses(kind, facts, {part: read_facts(folder / part) for part in parts})
+    data = list(uses)
     terms = licence(data if facts.get("data") else [*data, "unrecorded"])
     base = base_model(folder)
     base = base if _REPO_ID.fullmatch(base or "") else None  # never a path
@@ -47,7 +47,7 @@ def render_card(folder: Path, kind: str, facts: dict[str, Any], repo: str | None
     )
     templates.filters["text"] = _as_text
     return templates.get_template(f"{kind}.md").render(
-        metadata=_metadata(kind, repo or kind, base, data, terms, facts.get("results", [])),
+        metadata=_metadata(kind, repo or kind, base, facts.get("data", []), terms, facts.get("results", [])),
         facts=facts,
         repo=repo,
         location=repo or ".",
@@ -56,8 +56,18 @@ def render_card(folder: Path, kind: str, facts: dict[str, Any], repo: str | None
         parts=parts,
         is_delta=(folder / "delta.safetensors").exists(),
         sources={name: source(name) for name in data},
+        uses=uses,
         licence=MEANINGS[terms],
     )
+
+
+def _uses(kind: str, facts: dict[str, Any], parts: dict[str, dict[str, Any]]) -> dict[str, list[str]]:
+    """What each dataset was used for, by the thing itself and by its index and retriever."""
+    uses = {name: ["the examples" if kind == "index" else "training"] for name in facts.get("data", [])}
+    for part, own in parts.items():
+        for name in own.get("data", []):
+            uses.setdefault(name, []).append("training the retriever" if part == "retriever" else "the index")
+    return uses
 
 
 def _metadata(kind: str, name: str, base: str | None, data: list[str], terms: str, results: list[dict]) -> str:

@@ -1,6 +1,7 @@
 """What a training run records about its result, with nothing in it that belongs to one machine or person."""
 
 import json
+import os
 import re
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
@@ -10,6 +11,8 @@ from .folders import read_json
 FORMAT_VERSION = 1
 _ROOT = r"(?:~\w*|\.\.?|[A-Za-z]:|\\)?[/\\]"
 _PATH = re.compile(rf"""(["']){_ROOT}[^\n]*?\1|(?<![^\s=(\[,`]){_ROOT}[^\s,)\]`]+""")
+# A word or quotation with a slash in it. Only the disk can tell a relative path from a Hub id.
+_MAYBE_PATH = re.compile(r"""(?<![^\s=])(?:(["'])[^"'\n/\\]+[/\\][^"'\n]*\1|[^\s="'/\\]+[/\\]\S*)""")
 _PRIVATE_SETTING = re.compile(r"(^|_)(key|token|secret|password|url|push_to_hub)$", re.IGNORECASE)
 _PRIVATE_TEXT = {
     r"\s*--push-to-hub[= ]\S+": "",
@@ -34,7 +37,17 @@ def shareable(value: Any) -> Any:
         return _last_part(text)
     for pattern, replacement in _PRIVATE_TEXT.items():
         text = re.sub(pattern, replacement, text)
-    return _PATH.sub(lambda path: (path[1] or "") + _last_part(path[0].strip("\"'")) + (path[1] or ""), text)
+    return _MAYBE_PATH.sub(_shortened_if_here, _PATH.sub(_shortened, text))
+
+
+def _shortened(path: re.Match[str]) -> str:
+    quote = path[1] or ""
+    return quote + _last_part(path[0].strip("\"'")) + quote
+
+
+def _shortened_if_here(path: re.Match[str]) -> str:
+    folder = os.path.dirname(path[0].strip("\"'"))  # noqa: PTH120  (pathlib raises on a name that is too long)
+    return _shortened(path) if os.path.isdir(folder) else path[0]  # noqa: PTH112
 
 
 def _last_part(path: str) -> str:

@@ -1,6 +1,7 @@
 """A folder, a bundled name or a Hub id, as a local folder."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -8,7 +9,14 @@ from ..errors import CheckpointError
 from .bundle import locate
 from .folders import LAYOUT, kind_of
 
-HUB_KEYWORDS = ("revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
+# These hold for every repository, so they also go to whatever a model, adapter or pipeline loads later.
+ACCESS_KEYWORDS = ("token", "cache_dir", "local_files_only")
+HUB_KEYWORDS = (*ACCESS_KEYWORDS, "revision", "subfolder", "force_download")
+
+
+def hub_access(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `keywords` that say how to reach the Hub."""
+    return {key: keywords[key] for key in ACCESS_KEYWORDS if keywords.get(key) is not None}
 
 
 def fetch(name: str | Path, *, subfolder: str | None = None, files: Sequence[str] = LAYOUT, **hub: Any) -> Path:
@@ -24,6 +32,11 @@ def fetch(name: str | Path, *, subfolder: str | None = None, files: Sequence[str
 def local_folder(name: str | Path) -> Path:
     """Where `name` would be on this machine. A saved folder comes before a bundled model of the same name."""
     return Path(name if kind_of(Path(name)) else locate(name)).expanduser()
+
+
+def is_hub_id(name: object) -> bool:
+    """Whether `name` has the form NAMESPACE/NAME, and is no path on this machine."""
+    return isinstance(name, str) and bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and not Path(name).exists()
 
 
 def _download(repo: str, files: list[str], hub: dict[str, Any]) -> Path:

@@ -86,7 +86,8 @@ def publish(
     try:
         return _commit(HfApi(token=token), folder, repo, private, message or f"Upload {kind_of(folder)} with tropekit")
     except HfHubHTTPError as error:
-        advice = " Run `hf auth login` with a token that may write there." * (error.response.status_code in (401, 403))
+        denied = error.response.status_code in (401, 403)
+        advice = " Run `hf auth login` with a token that may write there." if denied else ""
         reason = error.server_message or error.response.status_code
         raise TropekitError(f"The Hub refused the push to {repo} ({reason}).{advice}") from error
     except (HTTPError, OfflineModeIsEnabled) as error:

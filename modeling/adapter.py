@@ -14,7 +14,7 @@ from torch import Tensor
 from ..errors import CheckpointError
 from ..hub_cards.cards import write_card
 from ..hub_cards.facts import read_facts, write_json
-from ..hub_cards.fetch import fetch
+from ..hub_cards.fetch import fetch, hub_access
 from ..hub_cards.folders import damaged, read_json, replacing
 from ..hub_cards.publish import Publishable
 
@@ -47,6 +47,7 @@ class LaidaAdapter(Publishable):
     ) -> None:
         self.config, self.lora_config, self.weights, self.facts = config, lora_config, weights, facts
         self.folder = folder
+        self.hub_access: dict[str, Any] = {}
 
     @cached_property
     def retriever(self) -> Any:
@@ -57,7 +58,7 @@ class LaidaAdapter(Publishable):
 
         if not (self.folder / "retriever").is_dir():
             raise CheckpointError(f"{self.folder} lacks the retriever that it was trained with. Fetch it again.")
-        return LinguisticEncoder.from_pretrained(self.folder / "retriever")
+        return LinguisticEncoder.from_pretrained(self.folder / "retriever", **self.hub_access)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -74,7 +75,7 @@ class LaidaAdapter(Publishable):
 
     @classmethod
     def from_pretrained(cls, name: str | Path, **hub: Any) -> Self:
-        """Load an adapter from a folder or the Hub."""
+        """Load an adapter from a folder or the Hub. `token` and the like also apply to its retriever and its LLM."""
         from peft import LoraConfig
 
         folder = fetch(name, **hub)
@@ -86,7 +87,9 @@ class LaidaAdapter(Publishable):
             lora_config = LoraConfig.from_peft_type(**json.loads((folder / "adapter_config.json").read_bytes()))
         except (SafetensorError, FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise damaged(folder, error) from error
-        return cls(config, lora_config, weights, read_facts(folder), folder)
+        adapter = cls(config, lora_config, weights, read_facts(folder), folder)
+        adapter.hub_access = hub_access(hub)
+        return adapter
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write the weights, the prompt, the retriever with its index, and the card."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
 from ..errors import TropekitError
-from ..hub_cards.fetch import HUB_KEYWORDS, fetch
+from ..hub_cards.fetch import HUB_KEYWORDS, fetch, hub_access
 from ..hub_cards.folders import replacing
 from ..hub_cards.publish import Publishable
 from .checkpoint import FORMAT_VERSION, one_device, read_config, read_model, write_model
@@ -87,6 +87,7 @@ class DeltaModel(Publishable, PreTrainedModel):
         self.facts: dict[str, Any] = {}
         self.lora: dict[str, Tensor] = {}
         self.is_merged = False
+        self.hub_access: dict[str, Any] = {}
         self.requested_dtype: str | torch.dtype | None = None
         self._delta_digest: str | None = None
         self._noted_digest: str | None = None
@@ -125,6 +126,7 @@ class DeltaModel(Publishable, PreTrainedModel):
         base_hub = {key: hub[key] for key in hub.keys() - {"revision", "subfolder"}}
         model = read_model(cls, config, folder, base_hub)
         model.is_merged, model.requested_dtype = not config.is_delta, dtype
+        model.hub_access = hub_access(hub)
         if (folder / "retriever" / "config.json").exists():
             model._beside["retriever"] = partial(_load_retriever, folder / "retriever", base_hub)
         return model.to(device).eval()

@@ -1,5 +1,6 @@
 """Labelled examples, searchable by their vectors. Both tasks use it."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from ..errors import CheckpointError
 from ..hub_cards.cards import write_card
 from ..hub_cards.facts import shareable, write_json
-from ..hub_cards.fetch import fetch
+from ..hub_cards.fetch import fetch, is_hub_id, local_folder
 from ..hub_cards.folders import INDEX_FILES, damaged, read_json, replacing
 from ..hub_cards.publish import Publishable
 from .neighbours import build_faiss
@@ -119,3 +120,15 @@ class ExampleIndex(Publishable):
             info = {"format_version": FORMAT_VERSION, "encoder": self.encoder, "facts": shareable(self.facts)}
             write_json(draft / "index.json", info)
             write_card(draft, "index", self.facts)
+
+
+def as_index(examples: Any, corpus: str, **hub: Any) -> ExampleIndex:
+    """The index that an `examples=` value is or names. `corpus` is the name that the task takes besides."""
+    if isinstance(examples, ExampleIndex):
+        return examples
+    if is_hub_id(examples) or (isinstance(examples, str | PathLike) and local_folder(str(examples)).is_dir()):
+        return ExampleIndex.from_pretrained(examples, **hub)
+    raise ValueError(
+        f"examples must be {corpus!r}, an ExampleIndex, a folder that exists or a Hub id (NAMESPACE/NAME), "
+        f"not {examples!r:.80}. `tropekit index` makes an index from a labelled file."
+    )

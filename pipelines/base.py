@@ -1,5 +1,6 @@
 """What the two tasks share: their keywords, the forms of input, batching across documents, and the engine."""
 
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
@@ -8,11 +9,14 @@ from typing import Any, ClassVar, TypeVar
 
 from transformers import Pipeline
 
+from ..hub_cards.fetch import ACCESS_KEYWORDS, hub_access, is_hub_id
 from ..hub_cards.publish import Publishable
 from ..modeling.engine import choose_precision
+from ..modeling.index import as_index
 from .batching import groups
 
 Resource = TypeVar("Resource")
+_MAKING = threading.RLock()
 
 
 class MetaphorPipeline(Publishable, Pipeline):
@@ -24,6 +28,7 @@ class MetaphorPipeline(Publishable, Pipeline):
 
     model_class: ClassVar[Any]
     options_class: ClassVar[Any]
+    corpus: ClassVar[str]  # the paper's examples, by the name that `examples=` takes
     _load_tokenizer = _load_processor = _load_image_processor = _load_video_processor = False
     _load_feature_extractor = False
 
@@ -31,10 +36,14 @@ class MetaphorPipeline(Publishable, Pipeline):
         if not isinstance(model, self.model_class):
             raise ValueError(f"This task needs a {self.model_class.__name__}, not a {type(model).__name__}.")
         dtype = keywords.pop("dtype", None) or model.requested_dtype
+        self.hub_access = model.hub_access | hub_access(keywords)
+        keywords = {name: value for name, value in keywords.items() if name not in ACCESS_KEYWORDS}
         super().__init__(model, **{"tokenizer": model.tokenizer} | keywords)
         self.options = replace(self.options_class(dtype=dtype), **self._forward_params)
         self.precision = choose_precision(dtype, self.device)
         self._resources: dict[str, tuple[Any, Any]] = {}
+        if not is_hub_id(self.options.examples):  # a bad value fails now, if that takes no download
+            self._examples(self.options)
 
     def __call__(self, inputs: Any, **keywords: Any) -> Any:
         """One result for one input, a list for a list, and a lazy iterator for any other iterable."""
@@ -65,7 +74,7 @@ class MetaphorPipeline(Publishable, Pipeline):
     def postprocess(self, outcome: Any, options: Any) -> list[dict[str, Any]]: ...
 
     def _sanitize_parameters(self, **keywords: Any) -> tuple[dict, dict, dict]:
-        for name in ("local_files_only", "batch_size", "num_workers"):  # transformers' own, which change nothing here
+        for name in ("batch_size", "num_workers"):  # transformers' own, which change nothing here
             keywords.pop(name, None)
         known = [field.name for field in fields(self.options_class)]
         if unknown := sorted(keywords.keys() - set(known)):
@@ -76,6 +85,8 @@ class MetaphorPipeline(Publishable, Pipeline):
         return replace(self.options, **self._sanitize_parameters(**keywords)[1]) if keywords else self.options
 
     def _outcomes(self, inputs: Iterable[Any], options: Any) -> Iterator[Any]:
+        if hasattr(inputs, "columns"):  # iterating over it would give its column names
+            raise ValueError("Give one column of the table, such as table['text'], or its rows as dicts.")
         documents = (self.preprocess(input_, options) for input_ in inputs)
         for group in groups(documents, lambda document: len(document.text) + 20, self.group_characters):
             yield from self._forward(group, options)
@@ -85,11 +96,19 @@ class MetaphorPipeline(Publishable, Pipeline):
         """How much text to sort into batches at once: enough that little of a batch is padding."""
         return 100_000 if self.device.type == "cpu" else 1_000_000
 
+    def _examples(self, options: Any) -> Any:
+        """The keyword `examples` as `None`, the name of the task's `corpus`, or an `ExampleIndex`."""
+        examples = options.examples
+        if examples is None or (isinstance(examples, str) and examples == self.corpus):
+            return examples
+        return self._resource("examples", examples, lambda: as_index(examples, self.corpus, **self.hub_access))
+
     def _resource(self, name: str, key: Any, make: Callable[[], Resource]) -> Resource:
         """Something costly that depends on a keyword. It is made on first use and kept until `key` changes."""
-        if name not in self._resources or self._resources[name][0] != key:
-            self._resources[name] = key, make()
-        return self._resources[name][1]
+        with _MAKING:  # or threads would make it twice, or get the one for each other's key
+            if name not in self._resources or self._resources[name][0] != key:
+                self._resources[name] = key, make()
+            return self._resources[name][1]
 
     def __getstate__(self) -> dict[str, Any]:
         """Engines cannot be pickled, which `datasets.map` does to its function. They are made again on demand."""

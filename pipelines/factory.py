@@ -6,9 +6,9 @@ from typing import Any
 from transformers import AutoConfig, AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from ..hub_cards.bundle import bundled, locate
+from ..hub_cards.bundle import bundled
+from ..hub_cards.fetch import HUB_KEYWORDS, hub_access
 from ..modeling.components import MetaphorComponentsModel
-from ..modeling.delta import HUB_KEYWORDS
 from ..modeling.linguistic import LinguisticEncoder
 from ..modeling.melbert import MelBertForMetaphorDetection
 from .components.task import MetaphorComponentsPipeline
@@ -26,16 +26,18 @@ def pipeline(task: str, model: Any = None, **keywords: Any) -> Any:
 
     Args:
         model: A bundled model's name, a folder, a Hub id or a loaded model. The default is the task's bundled model.
-        keywords: The task's keywords; `device`; and for a Hub id `revision`, `subfolder`, `token` and `cache_dir`.
+        keywords: The task's keywords; `device`; the model's `revision` and `subfolder`; and `token`, `cache_dir` and
+            `local_files_only`, which apply to all that the pipeline takes from the Hub.
     """
     if task not in TASKS:
         raise ValueError(f"Unknown task {task!r}. Choose from {', '.join(TASKS)}.")
     pipeline_class, default = TASKS[task]
     keywords.pop("trust_remote_code", None)  # no code is ever loaded from a repository
-    loading = keywords.pop("model_kwargs", {}) | {key: keywords.pop(key) for key in HUB_KEYWORDS if key in keywords}
+    loading = dict(keywords.pop("model_kwargs", None) or {})
+    loading |= {key: keywords.pop(key) for key in HUB_KEYWORDS if key in keywords}
     if model is None or isinstance(model, str | Path):
-        model = pipeline_class.model_class.from_pretrained(locate(model or default), **loading)
-    return pipeline_class(model, task=task, **keywords)
+        model = pipeline_class.model_class.from_pretrained(default if model is None else model, **loading)
+    return pipeline_class(model, task=task, **hub_access(loading), **keywords)
 
 
 for _model in (MelBertForMetaphorDetection, MetaphorComponentsModel, LinguisticEncoder):

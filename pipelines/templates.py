@@ -10,11 +10,13 @@ close the quotation marks around it, start a message, or spell the [[target]] ma
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
+from jinja2 import FileSystemLoader, StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 _ROLE = re.compile(r"^### (system|user|assistant)[ \t]*$", re.MULTILINE)
@@ -28,10 +30,32 @@ class _Escaped(str):
 
 def render(name: str, /, **values: Any) -> list[dict[str, str]]:
     """The chat messages of the template `name` (its path under `prompts/`, less `.jinja`)."""
+    with _reported(f"{name}.jinja"):
+        return _messages(_environment(os.environ.get("TROPEKIT_PROMPTS")).get_template(f"{name}.jinja").render(values))
+
+
+def source(name: str) -> str:
+    """The text of the template `name`, or of the user's replacement for it."""
+    environment: Any = _environment(os.environ.get("TROPEKIT_PROMPTS"))
+    with _reported(f"{name}.jinja"):
+        return environment.loader.get_source(environment, f"{name}.jinja")[0]
+
+
+def render_source(template: str, /, **values: Any) -> list[dict[str, str]]:
+    """The chat messages of a template that is held as text, as an adapter holds the one that it was trained with."""
+    with _reported("template"):
+        return _messages(_compiled(template).render(values))
+
+
+@contextmanager
+def _reported(name: str) -> Iterator[None]:
     try:
-        text = _environment(os.environ.get("TROPEKIT_PROMPTS")).get_template(f"{name}.jinja").render(**values)
+        yield
     except TemplateError as error:
-        raise ValueError(f"The prompt {name}.jinja cannot be used: {type(error).__name__}: {error}") from error
+        raise ValueError(f"The prompt {name} cannot be used: {type(error).__name__}: {error}") from error
+
+
+def _messages(text: str) -> list[dict[str, str]]:
     parts = ["user", *_ROLE.split(text)]
     messages = zip(parts[::2], map(str.strip, parts[1::2]), strict=True)
     return [{"role": role, "content": content} for role, content in messages if content]
@@ -59,6 +83,11 @@ def mark(text: str, start: int, end: int, context: int = 400) -> str:
         after = re.sub(r"\s\S*$", "", after) + " …"
     target = text[start:end][:_LONGEST_TARGET]
     return _Escaped(f'"{escape(before.lstrip())}[[{escape(target)}]]{escape(after.rstrip())}"')
+
+
+@lru_cache
+def _compiled(template: str) -> Template:
+    return _environment(None).from_string(template)
 
 
 @lru_cache

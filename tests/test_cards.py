@@ -67,7 +67,18 @@ def test_the_licence_covers_the_text_in_an_index(tmp_path):
     (tmp_path / "index").mkdir()
     (tmp_path / "index/index.json").write_text('{"format_version": 1, "encoder": "e", "facts": {"data": ["vua20"]}}')
     write_card(tmp_path, "melbert", {"data": ["english-bank"]})
-    assert ModelCard.load(tmp_path / "README.md").data.license_name == "non-commercial"
+    card = ModelCard.load(tmp_path / "README.md")
+    assert (card.data.license_name, card.data.datasets) == ("non-commercial", ["english-bank"])
+    assert "| english-bank | training |" in card.text and "| vua20 | the index only |" in card.text
+
+
+def test_a_relative_path_in_a_command_is_cut_and_a_hub_id_is_not(tmp_path, monkeypatch):
+    for folder in ("clients/acme", "my data"):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    command = "train --data clients/acme/a.csv 'my data/b.csv' --base lab/bert --output=clients/acme/new"
+    assert shareable(command) == "train --data a.csv 'b.csv' --base lab/bert --output=new"
+    assert shareable(note := "月" * 5000 + "/亮") == note
 
 
 @pytest.mark.parametrize(

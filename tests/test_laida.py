@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from tiny_llm import save_tiny_llm, tiny_llm
 
+from tropekit import pipeline
 from tropekit.cli import main
 from tropekit.corpus.questions import Question, read_questions, write_questions
 from tropekit.corpus.triples import Triple
@@ -183,6 +184,7 @@ def test_fine_tuning_learns_the_answer_and_the_adapter_remembers_how(work):
     assert scores(work / "laida")[2] > max(0.6, scores(str(work / "base"))[2])
     assert (chooser.retrieval, len(chooser.retriever.index)) == ("gat", len(QUESTIONS))
     assert (chooser.adapter.facts["data"], chooser.adapter.lora_config.r) == (["similes", "cmdag"], 4)
+    assert chooser.adapter.facts["command"].startswith("tropekit train laida-finetune -o laida --questions questions ")
     assert "CMDAG" in (work / "laida/README.md").read_text(encoding="utf-8")
 
 
@@ -195,6 +197,13 @@ def test_an_adapter_survives_a_round_trip_and_a_change_of_prompts(work, tmp_path
     assert Prompt.named("choose").template.startswith("Choose")
     assert scores(tmp_path / "copy") == expected
     assert len(as_chooser(tmp_path / "copy").retriever.index) == len(QUESTIONS)
+
+
+def test_an_adapters_examples_explain_with_no_other_retriever(work, tiny_components):
+    components = pipeline("metaphor-components", tiny_components, llm=work / "laida", explain=True)
+    components.model.retriever = None
+    best = components({"text": TEXTS[0], "options": QUESTIONS[0].options})[0]
+    assert best["explanation"]["examples"][0]["text"] == TEXTS[0]
 
 
 def test_peft_loads_an_adapter(work):

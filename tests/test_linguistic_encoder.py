@@ -159,6 +159,7 @@ def test_the_command_trains_from_stored_parses_with_no_parser(tiny_base, stored,
     metrics = model.facts["results"][0]["metrics"]
     assert metrics["gat_similarity"] >= metrics["bert_similarity"] > metrics["random_similarity"]
     assert str(tmp_path) not in json.dumps(model.facts)
+    assert model.facts["command"].endswith("--epochs 6 -o encoder --batch-size 24")
     torch.manual_seed(0)
     assert (model.w_lig - LinguisticEncoder.from_base(tiny_base).w_lig).abs().mean() > 1e-3
     assert len(model.index) == len(chinese_bank())

@@ -1,5 +1,6 @@
 """The end of every training stage: save, discard the checkpoint, publish."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def finish(artifact: Any, output: str | Path, accelerator: Any, push_to_hub: str
         try:
             publish(Path(output), push_to_hub)
         except (TropekitError, ValueError, OSError) as error:
-            retry = f"tropekit push {output} {push_to_hub}"
+            retry = shlex.join(["tropekit", "push", str(output), push_to_hub])
             raise TropekitError(
                 f"{error} The result is saved, so there is no need to train again: `{retry}`."
             ) from error

@@ -74,7 +74,7 @@ class AdaptedChat(LocalChat):
     """An adapter on its base model. LoRA stays unmerged, as in training: bf16 would round much of it away."""
 
     def __init__(self, adapter: LaidaAdapter) -> None:
-        super().__init__(adapter.config.base_model)
+        super().__init__(adapter.config.base_model, **adapter.hub_access)
         self.adapter = adapter
 
     @property
@@ -83,19 +83,20 @@ class AdaptedChat(LocalChat):
 
     @cached_property
     def model(self) -> Any:
-        return self.adapter.apply(LocalChat(self.name).model).get_base_model().eval()
+        base = LocalChat(self.name, **self.adapter.hub_access).model
+        return self.adapter.apply(base).get_base_model().eval()
 
 
-def as_chooser(llm: Any, base_url: str | None = None) -> Chooser:
+def as_chooser(llm: Any, base_url: str | None = None, **hub: Any) -> Chooser:
     """The chooser for any `llm=` value, or for a LaiDA adapter, its folder or its Hub id."""
     if isinstance(llm, Chooser):
         return llm
-    if base_url is None and _names_an_adapter(llm):
-        llm = LaidaAdapter.from_pretrained(llm)
+    if base_url is None and _names_an_adapter(llm, hub):
+        llm = LaidaAdapter.from_pretrained(llm, **hub)
     if isinstance(llm, LaidaAdapter):
         llm.require_stage("finetune")
         return Chooser(AdaptedChat(llm), llm)
-    return Chooser(as_llm(llm, base_url))
+    return Chooser(as_llm(llm, base_url, **hub))
 
 
 def parse_choice(reply: str | None) -> str | None:
@@ -105,8 +106,8 @@ def parse_choice(reply: str | None) -> str | None:
     return letters.pop() if len(letters) == 1 else None
 
 
-def _names_an_adapter(llm: Any) -> bool:
+def _names_an_adapter(llm: Any, hub: dict[str, Any]) -> bool:
     if isinstance(llm, str | PathLike) and not str(llm).startswith("openai:"):
         with suppress(CheckpointError):  # loading it as a chat model will say what is wrong
-            return (fetch(str(llm), files=[CONFIG_FILE]) / CONFIG_FILE).exists()
+            return (fetch(str(llm), files=[CONFIG_FILE], **hub) / CONFIG_FILE).exists()
     return False

@@ -1,17 +1,13 @@
 """LaiDA's prompts. Training and inference both build them here."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
-
-from jinja2 import Template, TemplateError
 
 from ...corpus.questions import LETTERS
 from ...corpus.triples import as_triple
 from ..llm import Conversation, LocalChat
-from ..templates import _environment, render
+from ..templates import render_source, source
 
 MAX_TOKENS = 2048
 Examples = Sequence[Mapping[str, Any]]
@@ -28,12 +24,11 @@ class Prompt:
     @classmethod
     def named(cls, name: str, max_tokens: int = MAX_TOKENS, chat: LocalChat | None = None) -> Self:
         """One of the templates in `prompts/laida/`, or the user's replacement for it."""
-        environment: Any = _environment(os.environ.get("TROPEKIT_PROMPTS"))
-        return cls(environment.loader.get_source(environment, f"laida/{name}.jinja")[0], max_tokens, chat)
+        return cls(source(f"laida/{name}"), max_tokens, chat)
 
     def messages(self, **values: Any) -> Conversation:
         """The template, filled in."""
-        return render("laida/saved", template=self._compiled, **values)
+        return render_source(self.template, **values)
 
     def question(
         self, text: str, options: Sequence[Any], examples: Examples, confidences: Sequence[float] | None = None
@@ -49,13 +44,6 @@ class Prompt:
             if not shown or self._length(messages) <= self.max_tokens:
                 return messages
             shown.pop()
-
-    @cached_property
-    def _compiled(self) -> Template:
-        try:
-            return _environment(None).from_string(self.template)
-        except TemplateError as error:
-            raise ValueError(f"LaiDA's prompt cannot be used: {type(error).__name__}: {error}") from error
 
     def _length(self, messages: Conversation) -> int:
         return len(self.chat.encode(messages)) if self.chat else sum(len(message["content"]) for message in messages)

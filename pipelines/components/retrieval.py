@@ -16,7 +16,7 @@ from ...corpus.chinese import read_corpus
 from ...corpus.passages import same_passage
 from ...corpus.sources import cache_folder
 from ...modeling.engine import choose_precision, tuned
-from ...modeling.index import ExampleIndex
+from ...modeling.index import ExampleIndex, as_index
 from ...modeling.linguistic import LinguisticEncoder, mean_of_tokens
 from ..batching import inference_batches, pad
 
@@ -69,6 +69,12 @@ def build_bank(encoder: LinguisticEncoder, rows: Iterable[Mapping[str, Any]], **
     return ExampleIndex.build(vectors, examples, encoder.fingerprint, **facts)
 
 
+def check_mode(mode: str) -> None:
+    """Refuse a name that is not one of `MODES`."""
+    if mode not in MODES:
+        raise ValueError(f"Unknown retrieval mode {mode!r}. Choose from {', '.join(MODES)}.")
+
+
 class Retriever:
     """Finds examples in a bank: the encoder's own, "cmdag", an `ExampleIndex`, or its folder or Hub id.
 
@@ -77,8 +83,7 @@ class Retriever:
     """
 
     def __init__(self, encoder: LinguisticEncoder, examples: Any = None, mode: str = "gat") -> None:
-        if mode not in MODES:
-            raise ValueError(f"Unknown retrieval mode {mode!r}. Choose from {', '.join(MODES)}.")
+        check_mode(mode)
         self.encoder, self.examples, self.mode = encoder, examples, mode
 
     def nearest(self, texts: Sequence[str], k: int = 3, exclude_own: bool = False) -> list[list[Example]]:
@@ -132,7 +137,7 @@ class Retriever:
             if self.encoder.index is None:
                 raise ValueError("This linguistic encoder has no bank of examples. Pass examples='cmdag' or an index.")
             return self.encoder.index
-        bank = self.examples if isinstance(self.examples, ExampleIndex) else ExampleIndex.from_pretrained(self.examples)
+        bank = as_index(self.examples, "cmdag", **self.encoder.hub_access)
         if missing := [name for name in ("text", *_PARTS) if name not in bank.rows.column_names]:
             raise ValueError(f"This index is not a bank of Chinese metaphors: its rows have no {missing[0]}.")
         return bank

@@ -11,10 +11,11 @@ from ...corpus.words import check_length
 from ...modeling.components import MetaphorComponentsModel
 from ...modeling.engine import choose_precision, tuned
 from ..base import MetaphorPipeline
+from ..plain import plain
 from .grounds import infer_grounds
-from .laida import as_chooser
+from .laida import Chooser, as_chooser
 from .reader import Reader
-from .retrieval import Retriever
+from .retrieval import Retriever, check_mode
 
 MAX_OPTIONS = 26
 
@@ -35,6 +36,8 @@ class ComponentsOptions:
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold must be between 0 and 1. Got {self.threshold}.")
+        if self.retrieval is not None:
+            check_mode(self.retrieval)
 
 
 @dataclass
@@ -52,6 +55,7 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
 
     model_class = MetaphorComponentsModel
     options_class = ComponentsOptions
+    corpus = "cmdag"
 
     def reader(self, dtype: Any = None) -> Reader:
         """The engine."""
@@ -64,7 +68,7 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
             raise ValueError(f"An input is a string, or a dict with a string as 'text'. Got {input_!r:.80}.")
         check_length(text)
         require_chinese(text)
-        if (given := fields.get("options")) is None:
+        if (given := plain(fields.get("options"))) is None:
             return _Item(text, None)
         if isinstance(given, str) or not isinstance(given, Sequence) or not 2 <= len(given) <= MAX_OPTIONS:
             raise ValueError(f"'options' must be a list of 2 to {MAX_OPTIONS} triples. Got {given!r:.80}.")
@@ -74,12 +78,7 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
         self._extract([item for item in items if item.options is None], options)
         self._choose([item for item in items if item.options and (item.text.strip() or options.options_only)], options)
         if options.explain:
-            sentences = list(dict.fromkeys(sentence for item in items for sentence in item.sentences))
-            retriever = self._retriever(self.model.retriever, options.retrieval or "gat", options)
-            nearest = dict(zip(sentences, retriever.nearest(sentences), strict=True))
-            for item in items:
-                for row, sentence in zip(item.rows, item.sentences, strict=True):
-                    row.setdefault("explanation", {"examples": [dict(example) for example in nearest[sentence]]})
+            self._explain(items, options)
         return items
 
     def postprocess(self, item: _Item, options: ComponentsOptions) -> list[dict[str, Any]]:
@@ -109,9 +108,8 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
         scores = self.reader(options.dtype).choose(texts, triples)
         extras: list[dict[str, Any]] = [{} for _ in items]
         if options.llm is not None and items:
-            chooser = self._resource("llm", options.llm, lambda: as_chooser(options.llm))
-            encoder, mode = chooser.retriever or self.model.retriever, options.retrieval or chooser.retrieval
-            examples = self._retriever(encoder, mode, options).nearest(texts)
+            chooser = self._resource("llm", options.llm, lambda: as_chooser(options.llm, **self.hub_access))
+            examples = self._nearest(texts, options.retrieval or chooser.retrieval, options, chooser)
             answers = chooser.choose(texts, triples, examples, scores if options.hint else None)
             scores = [answer or fallback for answer, fallback in zip(answers, scores, strict=True)]
             for extra, answer, shown in zip(extras, answers, examples, strict=True):
@@ -123,10 +121,27 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
                 item.rows.append({"option": index, **triple._asdict(), "score": score, **extra})
                 item.sentences.append(item.text)
 
-    def _retriever(self, encoder: Any, mode: str, options: ComponentsOptions) -> Retriever:
-        if encoder is None and mode != "none":
+    def _explain(self, items: list[_Item], options: ComponentsOptions) -> None:
+        """Give examples to each row that does not already have those of an LLM's prompt."""
+        pairs = (pair for item in items for pair in zip(item.rows, item.sentences, strict=True))
+        waiting = [(row, sentence) for row, sentence in pairs if "explanation" not in row]
+        sentences = list(dict.fromkeys(sentence for _, sentence in waiting))
+        nearest = dict(zip(sentences, self._nearest(sentences, options.retrieval or "gat", options), strict=True))
+        for row, sentence in waiting:
+            row["explanation"] = {"examples": [dict(example) for example in nearest[sentence]]}
+
+    def _nearest(
+        self, texts: list[str], mode: str, options: ComponentsOptions, chooser: Chooser | None = None
+    ) -> list[list[dict[str, Any]]]:
+        """Each text's examples, found by the chooser's own retriever if it has one, or else by the model's."""
+        if mode == "none" or not texts:
+            return [[] for _ in texts]
+        owner = chooser if chooser and chooser.retriever is not None else self.model
+        if (encoder := owner.retriever) is None:
             raise ValueError("This model has no retriever to find examples with. Train one: `tropekit train encoder`.")
-        key = encoder, options.examples, mode
-        return self._resource(
-            f"retriever-{mode}", key, lambda: Retriever(encoder and encoder.to(self.device), *key[1:])
+        examples = self._examples(options)
+        name = "adapter's retriever" if owner is chooser else "retriever"
+        retriever = self._resource(
+            f"{name}, {mode}", (encoder, examples), lambda: Retriever(encoder.to(self.device), examples, mode)
         )
+        return retriever.nearest(texts)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from ...corpus.english import BENCHMARKS, UNKNOWN
 from ...corpus.sources import cache_folder
 from ...corpus.words import as_typed, is_word
-from ...modeling.index import ExampleIndex
+from ...modeling.index import ExampleIndex, as_index
 from ..batching import groups
 from .scoring import Scorer
 
@@ -43,7 +43,7 @@ def open_datastore(examples: Any, model: Any, scorer: Scorer) -> ExampleIndex:
             build_datastore(scorer, list(BENCHMARKS["vua18"]["train"]()), data=["vua18"]).save_pretrained(folder)
         index = ExampleIndex.from_pretrained(folder)
     else:
-        index = examples if isinstance(examples, ExampleIndex) else ExampleIndex.from_pretrained(examples)
+        index = as_index(examples, "vua18", **model.hub_access)
     index.check_encoder(model.fingerprint)
     return index
 

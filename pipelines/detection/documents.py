@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from ...corpus.scripts import require_english
 from ...corpus.words import Sentence, check_length, is_word, split_sentences
+from ..plain import plain
 
 
 @dataclass
@@ -25,13 +26,14 @@ class Document:
         fields = {"text": value} if isinstance(value, str) else value
         if not isinstance(fields, Mapping) or ("text" in fields) == ("words" in fields):
             raise ValueError(f"An input is a string, or a dict with either 'text' or 'words'. Got {value!r:.80}.")
+        target = plain(fields.get("target"))
         if "words" in fields:
-            words = fields["words"]
-            if isinstance(words, str) or not hasattr(words, "__len__") or not all(isinstance(w, str) for w in words):
+            words = plain(fields["words"])
+            if isinstance(words, str) or not isinstance(words, Sequence) or not all(isinstance(w, str) for w in words):
                 raise ValueError(f"'words' must be a list of strings. Got {words!r:.80}.")
-            document = cls(" ".join(words), list(words), fields.get("target"))
+            document = cls(" ".join(words), list(words), target)
         elif isinstance(fields["text"], str):
-            document = cls(fields["text"], None, fields.get("target"))
+            document = cls(fields["text"], None, target)
         else:
             raise ValueError(f"'text' must be a string. Got {fields['text']!r:.80}.")
         check_length(document.text)

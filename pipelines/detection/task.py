@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from ...corpus.scripts import is_readable
 from ...corpus.sources import cache_folder
+from ...corpus.words import is_word
 from ...modeling.engine import choose_precision, tuned
 from ...modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
 from ..base import MetaphorPipeline
-from ..dictionaries import as_dictionary, senses_for
+from ..dictionaries import Dictionary, as_dictionary, senses_for
 from ..dmd import METHODS, Query, decide
 from ..llm import as_llm
 from .annotation import Annotation
@@ -71,6 +72,17 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
 
     model_class = MelBertForMetaphorDetection
     options_class = DetectionOptions
+    corpus = "vua18"
+
+    def __init__(self, model: Any, **keywords: Any) -> None:
+        super().__init__(model, **keywords)
+        self._dictionary(self.options)  # a bad value fails now
+
+    def check(self, text: Any) -> None:
+        document = self.preprocess(text, self.options)
+        if document.target is not None:
+            _, words, starts = document.words()
+            document.targets(words, starts)
 
     def annotate(self, inputs: Iterable[Any], **keywords: Any) -> Iterator[Annotation]:
         """Every word of each input, by column. This is quicker than rows when there are many."""
@@ -123,14 +135,13 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
         """Let the LLM decide the targets or, in running text, the words that the model is least sure of."""
         name = options.method or "dmd"
         words = [(item, index) for item in scored for index in _unsure(item.annotation, threshold, options)]
-        examples, senses = (
-            options.explain or needs for needs in (METHODS[name].needs_examples, METHODS[name].needs_senses)
-        )
-        queries = self._queries(words, options, examples, senses, required=METHODS[name].needs_senses)
-        llm = self._resource("llm", options.llm, lambda: as_llm(options.llm))
+        method = METHODS[name]
+        examples, senses = options.explain or method.needs_examples, options.explain or method.needs_senses
+        queries = self._queries(words, options, examples, senses, required=method.needs_senses)
+        llm = self._resource("llm", options.llm, lambda: as_llm(options.llm, **self.hub_access))
         for item in scored:
             item.annotation.extras = {index: {"decided_by": "model"} for index in range(len(item.annotation.words))}
-        decisions = decide(llm, queries, name, run=options.run) if queries else []
+        decisions = decide(llm, queries, name, run=options.run)
         for (item, index), query, decision in zip(words, queries, decisions, strict=True):
             extras = item.annotation.extras[index]
             extras["explanation"] = {"examples": query.examples, "senses": query.senses, **decision.explanation}
@@ -154,29 +165,30 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
         """Each word in its sentence, with the evidence of DMD's two views if that is asked for."""
         neighbours: Sequence[list[dict[str, Any]]] = [[] for _ in words]
         if examples and options.num_examples:
-            scorer = self.scorer(options.dtype)
-            store = self._resource(
-                "index", options.examples, lambda: open_datastore(options.examples, self.model, scorer)
-            )
+            scorer, given = self.scorer(options.dtype), self._examples(options)
+            store = self._resource("index", given, lambda: open_datastore(given, self.model, scorer))
             neighbours = store.search(np.array([item.h_t[index] for item, index in words]), options.num_examples)
-        dictionary = senses and self._resource(
-            "dictionary", options.dictionary, lambda: as_dictionary(options.dictionary)
-        )
+        dictionary = self._dictionary(options) if senses else None
         queries = []
         for (item, index), nearest in zip(words, neighbours, strict=True):
             word, pos = item.annotation.words[index], item.annotation.pos[index]
             text, start = _in_sentence(item.document, item.annotation.starts[index])
-            found = senses_for(dictionary, word, pos, text, required=required) if dictionary else []
+            found = senses_for(dictionary, word, pos, text, required=required)
             queries.append(Query(text, start, start + len(word), pos, nearest, found))
         return queries
 
+    def _dictionary(self, options: DetectionOptions) -> Dictionary | None:
+        return self._resource("dictionary", options.dictionary, lambda: as_dictionary(options.dictionary))
+
 
 def _unsure(annotation: Annotation, threshold: float, options: DetectionOptions) -> list[int]:
+    """The words to ask the LLM about. One in another script is never among them, so it is never flagged."""
+    words = annotation.words
     if annotation.targets is not None:
-        return annotation.targets
+        return [index for index in annotation.targets if is_readable(words[index]) or not is_word(words[index])]
     margins = abs(np.array(annotation.scores) - threshold)
     near = (int(index) for index in np.argsort(margins, kind="stable") if margins[index] <= UNSURE)
-    return [index for index in near if is_readable(annotation.words[index])][: options.max_llm_words]
+    return [index for index in near if is_readable(words[index])][: options.max_llm_words]
 
 
 def _in_sentence(document: Document, start: int) -> tuple[str, int]:

@@ -21,6 +21,7 @@ from .base import Request
 _CACHE = "cache" if hasattr(CausalLMOutputWithPast, "cache") else "past_key_values"
 # Writing a token reads all the weights, so even a CPU gains from a batch far larger than its cache.
 _CPU_TOKENS = 6144
+_GPU_TOKENS = 32768
 
 
 class Batch:
@@ -88,7 +89,7 @@ def _read_prompts(
         shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
     if shared:
         opening.read([prompts[0][:shared]])
-    budget = budget or max(_CPU_TOKENS, token_budget(model.device))
+    budget = budget or (_CPU_TOKENS if model.device.type == "cpu" else _GPU_TOKENS)
     for indices in token_batches([len(prompt) + room for prompt in prompts], budget):
         batch = copy.deepcopy(opening, memo={id(model): model})
         if shared:

@@ -60,7 +60,9 @@ def _corpus(name: str) -> dict[str, list[Sentence]]:
     """A corpus's metaphorical sentences. CMDAG's passages, which are long, give one stretch of clauses each."""
 
     def sentences(passage: Passage) -> list[str]:
-        return [*clauses(passage)][:1] if name == "cmdag" else [passage["text"]] * bool(passage["metaphors"])
+        if name == "cmdag":
+            return list(clauses(passage))[:1]
+        return [passage["text"]] if passage["metaphors"] else []
 
     return {split: [text for row in read_corpus(name, split) for text in sentences(row)] for split in SPLITS}
 

@@ -1,6 +1,5 @@
 """`tropekit train encoder` from start to finish: sentences, parses, training, comparison, index, card."""
 
-import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +30,7 @@ class Recipe:
     max_characters: int
     limit: int | None = None
     encoding: str | None = None
+    command: str | None = None
 
 
 def train_encoder(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub: str | None = None) -> None:
@@ -57,11 +57,10 @@ def train_encoder(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
         data = [Path(name).name for name in recipe.data]
         metrics = {f"{name}_similarity": round(scores[name][0], 3) for name in ("gat", "bert", "random")}
         options = _options(recipe, schedule)
-        flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", str(value))]
         model.facts = {
             "data": data,
             "settings": options | {"sentences": len(splits["train"]), "chosen_epoch": history.index(max(history)) + 1},
-            "command": shlex.join(["tropekit", "train", "encoder", "--data", *data, *flags, "-o", output.name]),
+            "command": recipe.command,
             "results": [{"dataset": "+".join(data), "split": "test", "n": count, "metrics": metrics}],
             "notes": [f"{title}: {'; '.join(lines)}."],
         }

@@ -12,7 +12,6 @@ from accelerate import Accelerator
 
 from ...corpus.chinese import read_corpus
 from ...corpus.questions import LETTERS, Question, items_of, read_questions
-from ...hub_cards.bundle import locate
 from ...modeling.adapter import AdapterConfig, LaidaAdapter
 from ...pipelines.components.laida_prompt import Prompt, within_context
 from ...pipelines.llm import Conversation
@@ -34,6 +33,7 @@ class Run:
     max_tokens: int
     limit: int | None = None
     push_to_hub: str | None = None
+    command: str | None = None
 
     def __post_init__(self) -> None:
         check_output(self.output, "laida-adapter", self.push_to_hub)
@@ -105,7 +105,7 @@ def _retrieve(
     from ...modeling.linguistic import LinguisticEncoder
     from ...pipelines.components.retrieval import Retriever, build_bank
 
-    encoder = LinguisticEncoder.from_pretrained(locate(name)).to(accelerator.device)
+    encoder = LinguisticEncoder.from_pretrained(name).to(accelerator.device)
     rows = [{"text": question.text, **question.options[question.answer]._asdict()} for question in questions]
     encoder.index = build_bank(encoder, rows, data=data)
     texts = [question.text for question in questions]
@@ -135,6 +135,7 @@ def _train(
     own_facts = {
         "data": list(dict.fromkeys([*earlier, *facts.get("data", [])])),
         "settings": {name: value for name, value in settings.items() if value is not None},
+        "command": run.command,
         "notes": facts.get("notes", []),
     }
     config = AdapterConfig(backbone.name, stage, prompt.template, prompt.max_tokens, settings.get("retrieval", "none"))
