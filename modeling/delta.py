@@ -149,9 +149,13 @@ class DeltaModel(Publishable, PreTrainedModel):
             self._beside["retriever"] = load()
         return self._beside["retriever"]
 
+    @retriever.setter
+    def retriever(self, encoder: Any) -> None:
+        self._beside["retriever"] = encoder
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "retriever":  # torch would make it a submodule, to be trained and saved as a head
-            self._beside["retriever"] = value
+            object.__setattr__(self, name, value)
         else:
             super().__setattr__(name, value)
 

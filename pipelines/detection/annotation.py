@@ -33,7 +33,7 @@ class Annotation:
     def rows(self, all_words: bool = False) -> list[dict[str, Any]]:
         """The pipeline's result."""
         words, starts, extras = self.words, self.starts, self.extras
-        rows = [
+        rows: list[dict[str, Any]] = [
             {
                 "word": words[index],
                 "start": starts[index],
@@ -47,5 +47,5 @@ class Annotation:
         ]
         if extras:
             for row in rows:
-                row.update(extras.get(row["word_index"], ()))  # type: ignore[call-overload]
+                row.update(extras.get(row["word_index"], ()))
         return Highlighted(rows, self.text)

@@ -17,7 +17,8 @@ from .scoring import Scorer
 
 def build_datastore(scorer: Scorer, sentences: Sequence[Mapping[str, Any]], **facts: Any) -> ExampleIndex:
     """An index of every labelled word in `sentences`."""
-    rows, keys = [], []
+    rows: list[dict[str, Any]] = []
+    keys = []
     total = sum(len(sentence["words"]) for sentence in sentences)
     with tqdm(total=total, desc="Indexing", unit="word", delay=3) as bar:
         for group in groups(sentences, lambda sentence: len(sentence["words"]), 8192):
