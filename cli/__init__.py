@@ -22,17 +22,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status. Only that command's module is imported."""
-    words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="tropekit", description="Find metaphors in text, and say why.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if words[:1] == [name]:
-            module = import_module(f".{name}", __name__)
-            module.add_arguments(command)
-            command.set_defaults(run=module.run, command=shlex.join(["tropekit", *words]))
-    args = parser.parse_args(words)
+    """Run one command and return its exit status."""
+    args = _parse(list(sys.argv[1:] if argv is None else argv))
     try:
         return args.run(args) or 0
     except KeyboardInterrupt:
@@ -42,3 +33,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, TropekitError) as error:
         print(f"tropekit: {error}", file=sys.stderr)
         return 1
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """Only the named command's module is imported."""
+    parser = argparse.ArgumentParser(prog="tropekit", description="Find metaphors in text, and say why.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            module = import_module(f".{name}", __name__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run, command=shlex.join(["tropekit", *words]))
+            if name != "train":  # options may stand between file names, except where there are subcommands
+                return command.parse_intermixed_args(words[1:])
+    return parser.parse_args(words)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..training.loop import Schedule
@@ -27,8 +27,8 @@ def add_training_options(parser: ArgumentParser) -> None:
 def schedule_from(args: Namespace, default: Schedule) -> Schedule:
     """A stage's schedule, with what the user gave in place of its defaults."""
     given = {field.name: getattr(args, field.name, None) for field in fields(default)}
-    changes = {name: value for name, value in given.items() if value is not None}
-    return replace(default, **({"batch_size": None} if args.batch_tokens else {}) | changes)
+    changes: dict[str, Any] = {"batch_size": None} if args.batch_tokens else {}
+    return replace(default, **changes | {name: value for name, value in given.items() if value is not None})
 
 
 def positive(text: str) -> int:

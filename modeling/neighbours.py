@@ -16,7 +16,7 @@ def build_faiss(vectors: NDArray) -> Any:
     vectors = np.ascontiguousarray(vectors, np.float32)
     count, width = vectors.shape
     clusters = 0 if count <= EXACT_UP_TO else round(1.5 * count**0.5)
-    index = faiss.index_factory(width, f"IVF{clusters},SQfp16" if clusters else "SQfp16")
+    index: Any = faiss.index_factory(width, f"IVF{clusters},SQfp16" if clusters else "SQfp16")
     if clusters:
         index.cp.niter, index.cp.max_points_per_centroid, index.nprobe = 8, 64, PROBES
     index.train(vectors)

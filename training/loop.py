@@ -197,6 +197,8 @@ class _State:
     def _load(self) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
         with safe_open(self.file, "pt", str(next(iter(self.weights.values())).device)) as file:
+            if int(file.metadata()["format_version"]) > CHECKPOINT_FORMAT:
+                raise ValueError(f"{self.file.parent} is from a newer tropekit. Upgrade to carry on from it.")
             if file.metadata()["run"] != self.run:
                 raise ValueError(
                     f"{self.file.parent} is from an unfinished run with other data or settings. "

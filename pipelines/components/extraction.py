@@ -1,4 +1,4 @@
-"""From the extractor's logits to spans of the text."""
+"""From the extractor's probabilities to spans of the text."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...corpus.triples import Triple
-from .characters import Reading
+from .characters import Reading, simplified
 
 MAX_PHRASE = 20  # units
 FURTHER = 0.5  # how likely an anchor must be to give a sentence a second metaphor
 UNWRITTEN = {"tenor": 0.85, "ground": 0.5}  # how sure the model must be that a part is not in the text
+CANDIDATES = 10
+
+_CLAUSE_ENDS = set("，,。；;！!？?：:")
+_NEVER_FIRST = set("的地得之着了上中里下般与和")
+_BINDS_NEXT = set("不没无未非被")
 
 
 class Found(NamedTuple):
@@ -28,33 +33,63 @@ class Found(NamedTuple):
 
 def extract(reading: Reading, presence: float, anchors: NDArray, pointers: NDArray) -> list[Found]:
     """A reading's likeliest metaphor, however unlikely, and any further ones. The arguments are probabilities."""
-    size = len(reading.units)
-    anchors, edges = anchors[1 : size + 1], np.array([reading.text[start].isalnum() for start, _ in reading.units])
-    order = [int(unit) for unit in np.argsort(-anchors, kind="stable") if edges[unit]]
+    phrases, size = _Phrases(reading), len(reading.units)
+    anchors = anchors[1 : size + 1]
+    order = [int(unit) for unit in np.argsort(-anchors, kind="stable") if phrases.letters[unit]]
     found: list[Found] = []
     taken = np.zeros(size, bool)
     for rank, anchor in enumerate(order):
         if rank and anchors[anchor] < FURTHER:
             break
-        to_units = pointers[anchor + 1, :, 1 : size + 1] * edges
-        nearest = max(0, anchor - MAX_PHRASE + 1)
-        first = nearest + int((to_units[0] + 1e-9 * edges)[nearest : anchor + 1].argmax())
+        to_units = pointers[anchor + 1, :, 1 : size + 1] + 1e-12
+        first, _ = phrases.best(np.outer(to_units[0], np.arange(size) == anchor)) or (anchor, anchor)
         if taken[first : anchor + 1].any():
             continue
         taken[first : anchor + 1] = True
         parts: list[list[int] | None] = []
         for name, row in (("tenor", 1), ("ground", 3)):
-            best = _best_span(to_units[row], to_units[row + 1], first, anchor)
-            parts.append(reading.span(*best) if best and pointers[anchor + 1, row + 1, 0] < UNWRITTEN[name] else None)
+            joint = np.outer(to_units[row], to_units[row + 1])
+            joint[: anchor + 1, first:] = 0  # phrases that touch the vehicle
+            best = pointers[anchor + 1, row + 1, 0] < UNWRITTEN[name] and phrases.best(joint)
+            parts.append(reading.span(*best) if best else None)
         if anchor in reading.own:
             score = min(presence, float(anchors[anchor])) if rank else presence
             found.append(Found(score, parts[0], reading.span(first, anchor), parts[1], reading.span(0, -1)))
     return found
 
 
-def _best_span(starts: NDArray, ends: NDArray, first: int, last: int) -> tuple[int, int] | None:
-    """The likeliest phrase that does not touch the vehicle, which runs from `first` to `last`."""
-    joint = np.tril(np.triu(np.outer(starts, ends)), MAX_PHRASE - 1)
-    joint[: last + 1, first:] = 0
-    start, end = np.unravel_index(joint.argmax(), joint.shape)
-    return (int(start), int(end)) if joint[start, end] > 0 else None
+class _Phrases:
+    """Which runs of a reading's units can be a phrase, and which of those start and end where words do."""
+
+    def __init__(self, reading: Reading) -> None:
+        import rjieba
+
+        characters = simplified("".join(reading.text[start] for start, _ in reading.units))
+        self.letters = np.array([character.isalnum() for character in characters], bool)
+        clause = np.cumsum([character in _CLAUSE_ENDS for character in characters])
+        possible = np.outer(self.letters, self.letters) & (clause[:, None] == clause)
+        self.possible = np.tril(np.triu(possible), MAX_PHRASE - 1)
+        self.starts, self.ends = np.zeros((2, len(characters)), bool)
+        for word, start, end in rjieba.tokenize(characters):
+            after_binder = characters[start - 1 : start] in _BINDS_NEXT
+            self.starts[start] = not (word in _NEVER_FIRST or word[0] in "的般" or after_binder)
+            self.ends[end - 1] = True
+
+    def best(self, joint: NDArray) -> tuple[int, int] | None:
+        """The first and last unit of a phrase, from the probabilities (first, last) of all.
+
+        People differ on how much of 一条无声的河流 is the vehicle, so the likeliest span is often an extreme one.
+        Of the likely spans that are whole words, the one is taken that overlaps the others best (minimum Bayes risk).
+        """
+        joint = joint * self.possible
+        places = np.flatnonzero(joint)
+        places = places[np.argsort(-joint.flat[places], kind="stable")[:CANDIDATES]]
+        if not len(places):
+            return None
+        (first, last), likelihood = np.unravel_index(places, joint.shape), joint.flat[places]
+        whole = self.starts[first] & (self.ends[last] | (last == last[0])) | (likelihood >= likelihood.sum() / 2)
+        shared = (np.minimum.outer(last, last) - np.maximum.outer(first, first) + 1).clip(min=0)
+        overlap = 2 * shared / np.add.outer(last - first + 1, last - first + 1)
+        gain = ((overlap >= 0.5) + overlap / 2) @ np.sqrt(likelihood)  # the root tempers an overconfident model
+        chosen = (gain * whole).argmax()
+        return int(first[chosen]), int(last[chosen])

@@ -50,7 +50,8 @@ class Scorer:
                 v_t = self.word_vectors([word.alone for window in chosen for word in window.words])
                 output = self.model(**self.maker.collate(chosen, device), v_t=v_t)
                 rows = np.concatenate([np.arange(starts[index], starts[index + 1]) for index in batch])
-                columns = output.scores, output.logits, output.pos_logits.argmax(-1), output.h_t
-                for target, column in zip(result, columns[: 3 + vectors], strict=False):
-                    target[rows] = column.cpu().numpy()
+                result.scores[rows], result.logits[rows] = output.scores.cpu().numpy(), output.logits.cpu().numpy()
+                result.pos[rows] = output.pos_logits.argmax(-1).cpu().numpy()
+                if vectors:
+                    result.h_t[rows] = output.h_t.half().cpu().numpy()
         return result

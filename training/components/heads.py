@@ -77,7 +77,7 @@ def _example(maker: PieceMaker, lesson: Lesson) -> Example:
     def pieces(span: list[int] | None, unwritten: int) -> list[int]:
         return [bisect_left(starts, span[0] + 1), bisect_left(starts, span[1])] if span else [unwritten] * 2
 
-    pointers = None if lesson.metaphors is None else {}
+    pointers: dict[int, list[int]] | None = None if lesson.metaphors is None else {}
     for metaphor in lesson.metaphors or ():
         vehicle_start, anchor = pieces(metaphor["vehicle_span"], UNKNOWN)
         tenor_start, tenor_end = pieces(metaphor["tenor_span"], 0)

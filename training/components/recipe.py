@@ -9,6 +9,7 @@ import random
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ ADAPTATION = Schedule(epochs=2, learning_rate=2.5e-4)
 # The most lessons that pre-training takes from a corpus. Named twice, a corpus is taken twice.
 SAMPLE_SIZES = {"similes": 4000, "cmdag": 600}
 LITERAL_SHARE = 0.5  # literal sentences from pre-training that go with each question, lest all become metaphors
-LITERAL_REJECTED = 0.9  # the share of literal development sentences that the threshold must keep out
+LITERAL_REJECTED = 0.88  # the share of literal development sentences that the threshold must keep out
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
         metrics = _out_of_fold(held_out, model.config.threshold)
         results.append({"dataset": name, "split": "dev, out of fold", "n": len(held_out), "metrics": metrics})
         print(f"Out of fold: {metrics}", file=sys.stderr)
+    # With --from, only the literal sentences of `pretrain` are used, but that is training on it too.
     sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.pretrain + recipe.data)]
     settings = {"lora_rank": recipe.rank, "folds": recipe.folds, "threshold": model.config.threshold}
     settings |= {"pretraining_sentences": len(background), "sentences": len(lessons), **asdict(schedule)}
@@ -136,7 +138,7 @@ class _HeldOut:
 def _predict(reader: Reader, lessons: list[Lesson], fold: int) -> list[_HeldOut]:
     texts, options = [lesson.text for lesson in lessons], [lesson.options for lesson in lessons]
     columns = reader.clues(texts, options), reader.clues([""] * len(texts), options), reader.find(texts)
-    return [_HeldOut(lesson, fold, *outputs) for lesson, *outputs in zip(lessons, *columns, strict=True)]
+    return list(map(_HeldOut, lessons, repeat(fold), *columns))
 
 
 def _threshold(reader: Reader, size: int, seed: int) -> float:

@@ -161,9 +161,9 @@ def _on_typed_text(tokens: list[str], annotation: Any) -> list[Prediction]:
 def _unreadable_shares(rows: list[dict[str, Any]]) -> dict[str, float]:
     """The share of words with no verdict, and for DMD the share with none from each view."""
     shares = {"unreadable": sum(row["decided_by"] != "judge" for row in rows) / max(1, len(rows))}
-    if rows and {"implicit", "explicit"} <= rows[0]["explanation"].keys():
+    if judged := [row["explanation"] for row in rows if {"implicit", "explicit"} <= row.get("explanation", {}).keys()]:
         for view in ("implicit", "explicit"):
-            shares[f"unreadable_{view}"] = sum(row["explanation"][view]["label"] is None for row in rows) / len(rows)
+            shares[f"unreadable_{view}"] = sum(views[view]["label"] is None for views in judged) / len(judged)
     return shares
 
 

@@ -64,7 +64,7 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
     history = fit_melbert(model, targets, dev, schedule, recipe.rank, output, accelerator)
 
     if accelerator.is_main_process:
-        settings = {
+        settings: dict[str, Any] = {
             "start": recipe.start and Path(recipe.start).name,
             "teacher": recipe.teacher and Path(recipe.teacher).name,
         }
