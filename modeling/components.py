@@ -19,7 +19,7 @@ from .pooling import mean_of_pieces
 
 # A metaphor is anchored at its vehicle's last character, the head of the phrase. From there these are pointed to.
 POINTERS = ("vehicle_start", "tenor_start", "tenor_end", "ground_start", "ground_end")
-CLUES = 27  # the columns of `pipelines.components.clues.clues`
+CLUES = 4  # the selector's logit, and how far an option's tenor, vehicle and ground agree with the extractor's
 MAX_DISTANCE = 32
 MASKED = -1e4
 
@@ -53,7 +53,7 @@ class MetaphorComponentsOutput(ModelOutput):
 class MetaphorComponentsModel(DeltaModel):
     """Finds tenor, vehicle and ground in a Chinese sentence, or chooses among triples of them.
 
-    `judge` weighs the selector's logit together with clues that compare the options; it is fitted after the rest.
+    `judge` weighs an option's `CLUES`. It is fitted after the rest.
     """
 
     config_class = MetaphorComponentsConfig

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...corpus.triples import Triple
+from ...corpus.triples import Triple, character_f1
 from ..batching import inference_batches
-from .characters import PieceMaker, Reading, question_reading, sentence_readings
-from .clues import clues
+from .characters import PieceMaker, Reading, question_reading, sentence_readings, simplified
 from .extraction import Found, extract
 
 
@@ -51,11 +50,9 @@ class Reader:
         readings = [question_reading(text, sorted(set(given))) for text, given in zip(texts, options, strict=True)]
         tables = []
         for reading, outcome, given in zip(readings, self(readings), options, strict=True):
-            seen = reading.text[slice(*reading.span(0, -1))] if reading.units else ""
-            table = clues(
-                seen, reading.options, outcome.logits, [found.triple(reading.text) for found in outcome.found]
-            )
-            tables.append(table[[reading.options.index(option) for option in given]])
+            extracted = [found.triple(reading.text) for found in outcome.found]
+            logits = dict(zip(reading.options, outcome.logits, strict=True))
+            tables.append(np.array([[logits[option], *_agreement(option, extracted)] for option in given], np.float32))
         return tables
 
     def choose(self, texts: Sequence[str], options: Sequence[Sequence[Triple]]) -> list[list[float]]:
@@ -71,3 +68,11 @@ class Reader:
         for (index, _), outcome in zip(readings, self([reading for _, reading in readings]), strict=True):
             found[index] += outcome.found
         return found
+
+
+def _agreement(option: Triple, extracted: Sequence[Triple]) -> list[float]:
+    """For each part of an option, its best character F1 with the same part of an extracted metaphor."""
+    return [
+        max((character_f1(simplified(part), simplified(found[role])) for found in extracted if found[role]), default=0)
+        for role, part in enumerate(option)
+    ]

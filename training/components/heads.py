@@ -18,7 +18,7 @@ from ..adaptation import adapted
 from ..loop import Schedule, fit
 from .data import Lesson
 
-JUDGE_PENALTY = 1.0
+JUDGE_PENALTY = 0.5
 
 
 class Example(NamedTuple):
