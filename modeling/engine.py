@@ -1,12 +1,15 @@
 """The copy of a model that inference runs: the same definition, at the precision that the hardware does best."""
 
 import copy
+from collections.abc import Callable
 from itertools import chain
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from .int8 import quantize, supports_int8
 
@@ -32,31 +35,39 @@ def tuned(model: Any, precision: str) -> Any:
     engine = view(model).eval()
     if precision == "int8":
         quantize(engine.encoder.float())
-        _steady_attention(engine.encoder)
+        _use_attention(engine.encoder, _sdpa_float64)
     else:
         engine.encoder.to(getattr(torch, precision))
+        if engine.device.type == "cuda":
+            _use_attention(engine.encoder, _sdpa_unplanned)
     return engine
 
 
-def _steady_attention(encoder: Any) -> None:
-    """Make attention's result independent of padding, by summing in float64.
+def _sdpa_float64(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **keywords: Any) -> Any:
+    """Attention whose result does not depend on padding.
 
     Padding changes the order of a sum, and so its last bit in float32. Rounding to int8 would now and then turn that
     bit into a whole step, and a text's labels would depend on the other texts in its batch.
     """
+    mask = mask.double() if mask is not None and mask.is_floating_point() else mask
+    output, weights = sdpa_attention_forward(module, query.double(), key.double(), value.double(), mask, **keywords)
+    return output.float(), weights
+
+
+def _sdpa_unplanned(*args: Any, **keywords: Any) -> Any:
+    """Attention without cuDNN, which plans anew for every shape of batch and so takes longer than the model does."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return sdpa_attention_forward(*args, **keywords)
+
+
+def _use_attention(encoder: Any, attention: Callable[..., Any]) -> None:
+    """Give a view of an encoder one of the variants of SDPA above, if SDPA is what it uses."""
     if encoder.config._attn_implementation != "sdpa":
         return
-    sdpa = AttentionInterface()["sdpa"]
-
-    def attend(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **keywords: Any) -> Any:
-        mask = mask.double() if mask is not None and mask.is_floating_point() else mask
-        output, weights = sdpa(module, query.double(), key.double(), value.double(), mask, **keywords)
-        return output.float(), weights
-
-    AttentionInterface.register("sdpa_float64", attend)
-    AttentionMaskInterface.register("sdpa_float64", AttentionMaskInterface()["sdpa"])
     config = copy.copy(encoder.config)
-    config._attn_implementation = "sdpa_float64"
+    config._attn_implementation = name = f"tropekit{attention.__name__}"
+    AttentionInterface.register(name, attention)
+    AttentionMaskInterface.register(name, AttentionMaskInterface()["sdpa"])
     for module in encoder.modules():
         if "config" in vars(module):
             module.config = config

@@ -9,7 +9,7 @@ from tropekit import MelBertForMetaphorDetection
 from tropekit.corpus.words import split_tokens
 from tropekit.modeling.engine import choose_precision, tuned
 from tropekit.modeling.int8 import Int8Linear, supports_int8
-from tropekit.pipelines.batching import token_batches
+from tropekit.pipelines.batching import inference_batches, token_batches
 from tropekit.pipelines.detection import word_vectors
 from tropekit.pipelines.detection.scoring import Scorer
 
@@ -117,3 +117,9 @@ def test_precision_follows_the_hardware():
     assert choose_precision(torch.float32, torch.device("cpu")) == "float32"
     with pytest.raises(ValueError, match="int4"):
         choose_precision("int4", torch.device("cpu"))
+
+
+def test_inference_batches_waste_little_on_a_cpu():
+    lengths = list(range(3, 60))
+    for batch in inference_batches(lengths, torch.device("cpu")):
+        assert sum(lengths[batch[-1]] - lengths[index] for index in batch) <= 32
