@@ -54,6 +54,17 @@ def test_decoding_a_worked_case():
     assert extract(reading, 0.8, anchors, pointers)[0].ground is None
 
 
+@pytest.mark.parametrize(("first_clause", "tenor"), [(0.6, [6, 8]), (0.99, [0, 2])])
+def test_parallel_clauses_keep_their_own_tenors_unless_one_is_surely_shared(first_clause, tenor):
+    (reading,) = sentence_readings("眼睛是星星，眉毛是柳叶。")
+    anchors, pointers = np.zeros(14), np.zeros((14, 5, 14))
+    for anchor, earlier in ((5, 0.4), (11, first_clause)):
+        anchors[anchor] = 0.9
+        pointers[anchor, 0, anchor - 1] = pointers[anchor, 3:, 0] = 1
+        pointers[anchor, [1, 2], [1, 2]], pointers[anchor, [1, 2], [7, 8]] = earlier, 1 - earlier
+    assert [found.tenor for found in extract(reading, 0.9, anchors, pointers)] == [[0, 2], tenor]
+
+
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.text("月亮像小船弯的，。 \nab1😀雲", max_size=300))
 def test_spans_are_exact(components, text):
@@ -68,6 +79,14 @@ def test_readings_answer_once_for_every_character():
     readings = list(sentence_readings(text))
     assert "".join(text[slice(*r.units[i])] for r in readings for i in r.own) == "".join(text.split())
     assert readings[0].span(0, -1) == [0, 12]
+
+
+def test_parallel_similes_are_read_one_at_a_time():
+    text = "眼睛像星星，很亮，眉毛像柳叶，远看又像月牙。"
+    assert [text[slice(*r.span(0, -1))] for r in sentence_readings(text)] == [
+        "眼睛像星星，很亮，",
+        "很亮，眉毛像柳叶，远看又像月牙。",
+    ]
 
 
 def test_script_and_spacing_change_nothing(components):

@@ -6,6 +6,7 @@ traditional characters are read as simplified ones, so neither changes a result.
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +23,14 @@ MAX_QUESTION = 320  # units of a text that the selector reads
 MAX_PART = 40  # units of an option's tenor, vehicle or ground
 
 _UNIT = regex.compile(r"[\p{Latin}\d]++|(?![\s\p{C}])\X")
-_MARKER = r"[就真好活又多很还也更倒]?(?:像|象|仿佛|彷彿|[犹猶宛]如|如同|好[似比]|恰似)"
+_MARKER = r"[就真好活又多很还也更倒]?(?:像|仿佛|彷彿|[犹猶宛]如|如同|好[似比]|恰似)"
 # A sentence that opens with "like ..." has its tenor in the one before, so the two stay together.
 _SENTENCE_END = regex.compile(rf"[。！？!?]++[”’」』）)\"]*+(?!\s*+{_MARKER})|(?>\r\n|[\n\r])[^\S\r\n]*+[\r\n]")
+_SIMILE = regex.compile(_MARKER)
+_CLAUSE = regex.compile(r"[^，,；;。！？!?]++[，,；;。！？!?]*+")
+_NO_SUBJECT = regex.compile(
+    r"(?:\W|[远遠近]看|看[上起][去来來]|[时時]而|有[时時]候?|有[的些]|一[会會][儿兒]|[简簡]直|[既却卻而但则則都不正它们們他她])*+"
+)
 _SPELLING = str.maketrans("“”‘’—…", "\"\"''-.")
 
 Span = tuple[int, int]
@@ -77,13 +83,30 @@ def in_script_of(text: str, phrase: str) -> str:
 
 def sentence_readings(text: str) -> Iterator[Reading]:
     """Readings that between them answer once for each unit of a text."""
-    start = 0
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
-        units = [match.span() for match in _UNIT.finditer(text, start, end)]
-        for first in range(0, len(units), MAX_SENTENCE):
-            left, last = max(0, first - MARGIN), min(len(units), first + MAX_SENTENCE)
-            yield Reading(text, units[left : last + MARGIN], range(first - left, last - left))
-        start = end
+    ends = [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
+    for sentence in pairwise([0, *ends]):
+        for context, start, end in _parallel_parts(text, *sentence):
+            before = [match.span() for match in _UNIT.finditer(text, context, start)][-MARGIN:]
+            units = before + [match.span() for match in _UNIT.finditer(text, start, end)]
+            for first in range(len(before), len(units), MAX_SENTENCE):
+                left, last = max(0, first - MARGIN), min(len(units), first + MAX_SENTENCE)
+                yield Reading(text, units[left : last + MARGIN], range(first - left, last - left))
+
+
+def _parallel_parts(text: str, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """A sentence cut before each simile, after its first, that has a subject of its own: 眼睛像星星，眉毛像柳叶.
+
+    The model learned from single metaphors, and reads such parts better one at a time. Each is given as where its
+    context starts, which is after the simile before it, and where the part itself starts and ends.
+    """
+    context, after_simile = start, None
+    for clause in _CLAUSE.finditer(text, start, end):
+        if marker := _SIMILE.search(clause[0]):
+            if after_simile and not _NO_SUBJECT.fullmatch(clause[0][: marker.start()]):
+                yield context, start, clause.start()
+                context, start = after_simile, clause.start()
+            after_simile = clause.end()
+    yield context, start, end
 
 
 def question_reading(text: str, options: Sequence[Triple]) -> Reading:

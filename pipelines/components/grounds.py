@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
+
 from ...corpus.banks import chinese_grounds
 from ...corpus.triples import Triple
 from .characters import in_script_of, question_reading, simplified
@@ -21,7 +23,8 @@ def infer_grounds(reader: Reader, sentences: Sequence[str], triples: Sequence[Tr
         if not triple.ground and (candidates := _candidates(triple.vehicle))
     }
     for (index, reading), outcome in zip(readings.items(), reader(list(readings.values())), strict=True):
-        grounds[index] = in_script_of(reading.text, reading.options[int(outcome.logits.argmax())].ground)
+        best = (outcome.logits - np.arange(len(outcome.logits))).argmax()  # the most usual come first
+        grounds[index] = in_script_of(reading.text, reading.options[int(best)].ground)
     return grounds
 
 
