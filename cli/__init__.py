@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import gc
 import shlex
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,18 @@ COMMANDS = {
     "evaluate": "score a model and method on a benchmark or a labelled file",
     "push": "publish a model or an index on the Hugging Face Hub",
 }
+
+
+def program() -> int:
+    """`main` as a process of its own.
+
+    Importing torch and transformers makes a million long-lived objects. Sparing the garbage collector from walking
+    them again and again, and once more on exit, saves over a second.
+    """
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
