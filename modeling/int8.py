@@ -76,10 +76,11 @@ class _WithGradient(torch.autograd.Function):
 
 
 @torch.no_grad()
-def quantize(encoder: Any, backward: bool = False) -> dict[str, nn.Linear]:
+def quantize(encoder: Any, backward: bool = False, skip: int = 0) -> dict[str, nn.Linear]:
     """Replace an encoder's linear layers with `Int8Linear`, and return the originals by name.
 
-    With `backward`, layers that are being trained stay as they are.
+    With `backward`, layers that are being trained stay as they are. `skip` leaves opening positions out of the
+    statistics, since a causal model's first tokens are unlike all others.
     """
     linears = {
         name: module
@@ -99,5 +100,5 @@ def quantize(encoder: Any, backward: bool = False) -> dict[str, nn.Linear]:
         hook.remove()
     for name, linear in linears.items():
         if linear in samples:
-            encoder.set_submodule(name, Int8Linear(linear, samples[linear], backward))
+            encoder.set_submodule(name, Int8Linear(linear, samples[linear][skip:], backward))
     return linears

@@ -6,6 +6,7 @@ import pytest
 import torch
 from tiny_llm import save_tiny_llm, tiny_llm
 
+from tropekit.modeling.int8 import supports_int8
 from tropekit.pipelines.llm import LLMError, LocalChat
 from tropekit.pipelines.templates import quote
 
@@ -92,3 +93,13 @@ def test_what_cannot_work_is_a_clear_error(tmp_path):
         llm.complete(conversations())
     with pytest.raises(LLMError, match="Could not load"):
         LocalChat(tmp_path).complete(conversations())
+
+
+@pytest.mark.skipif(not supports_int8(), reason="needs an x86 CPU with AVX2")
+def test_int8_is_close_to_float32(tmp_path):
+    folder = save_tiny_llm(tmp_path)
+    exact, rounded = (
+        torch.tensor(LocalChat(folder, dtype=dtype, device_map="cpu").likelihoods(conversations(), ["A", "B"]))
+        for dtype in ("float32", "int8")
+    )
+    assert 0 < (exact - rounded).abs().mean() < 0.05

@@ -70,7 +70,16 @@ class LocalChat(LLM):
 
         device = self._options.get("device_map") or torch.accelerator.current_accelerator(check_available=True) or "cpu"
         defaults = {"device_map": device, "dtype": "float32" if str(device) == "cpu" else "auto"}
-        return self._load(AutoModelForCausalLM.from_pretrained, **defaults | self._options).eval()
+        options = defaults | self._options
+        if options["dtype"] != "int8":
+            return self._load(AutoModelForCausalLM.from_pretrained, **options).eval()
+        from ...modeling.engine import choose_precision
+        from ...modeling.int8 import quantize
+
+        choose_precision("int8", torch.device(device))  # refuses a device that has no use for it
+        model = self._load(AutoModelForCausalLM.from_pretrained, **options | {"dtype": "float32"}).eval()
+        quantize(model.base_model, skip=2)
+        return model
 
     def encode(self, messages: Conversation) -> list[int]:
         """A conversation's tokens, up to where the reply begins."""
