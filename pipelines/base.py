@@ -1,10 +1,8 @@
 """What the two tasks share: their keywords, the forms of input, batching across documents, and the engine."""
 
-import gc
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -70,7 +68,7 @@ class MetaphorPipeline(Publishable, Pipeline):
     def preprocess(self, input_: Any, options: Any) -> Any: ...
 
     @abstractmethod
-    def _forward(self, documents: list[Any], options: Any) -> list[Any]: ...
+    def _forward(self, documents: list[Any], options: Any) -> Iterable[Any]: ...
 
     @abstractmethod
     def postprocess(self, outcome: Any, options: Any) -> list[dict[str, Any]]: ...
@@ -91,9 +89,7 @@ class MetaphorPipeline(Publishable, Pipeline):
             raise ValueError("Give one column of the table, such as table['text'], or its rows as dicts.")
         documents = (self.preprocess(input_, options) for input_ in inputs)
         for group in groups(documents, lambda document: len(document.text) + 20, self.group_characters):
-            with _without_garbage_collection(options.llm is None):  # an LLM may take hours
-                outcomes = self._forward(group, options)
-            yield from outcomes
+            yield from self._forward(group, options)
 
     @property
     def group_characters(self) -> int:
@@ -117,16 +113,3 @@ class MetaphorPipeline(Publishable, Pipeline):
     def __getstate__(self) -> dict[str, Any]:
         """Engines cannot be pickled, which `datasets.map` does to its function. They are made again on demand."""
         return vars(self) | {"_resources": {}}
-
-
-@contextmanager
-def _without_garbage_collection(wanted: bool) -> Iterator[None]:
-    """A group makes many short-lived lists and no cycles. On a GPU, collecting among them takes a third of the time."""
-    paused = wanted and gc.isenabled()
-    if paused:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if paused:
-            gc.enable()
