@@ -125,7 +125,7 @@ def test_the_lexicon_learns_spellings_and_stems_from_other_documents(tiny_melber
 def test_anchoring_leaves_corrected_words_free(tiny_melbert):
     model = MelBertForMetaphorDetection.from_pretrained(tiny_melbert)
     model.config.threshold = 1.0
-    (sentence,) = anchor(Scorer(model), [labelled(["in", "cat", "In"], [1, UNKNOWN, UNKNOWN])])
+    (sentence,) = anchor(Scorer(model), [labelled(["in", "cat", "In"], [1, UNKNOWN, UNKNOWN], ["ADP", "NOUN", "ADP"])])
     held = Scorer(model)([sentence["words"]]).scores[1]
     assert sentence["labels"] == [1, pytest.approx(held, abs=1e-3), UNKNOWN]
 

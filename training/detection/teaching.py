@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -26,17 +26,18 @@ def anchor(model: Scorer, sentences: Sequence[dict[str, Any]]) -> list[dict[str,
     """Sentences in which unlabelled words hold the model to its present scores.
 
     Without this, a few hundred corrections drag every other word along with them. Words that the corrections speak
-    against are left free: those spelled like a corrected word, and those of a part of speech that is overruled.
+    against are left free: a corrected word in the same part of speech, and a part of speech that is overruled.
     """
     output = model([sentence["words"] for sentence in sentences])
     labels, flagged = _labels(sentences), output.scores >= model.model.config.threshold
-    words = np.array([word.lower() for sentence in sentences for word in sentence["words"]], dtype=object)
+    tokens = (pair for sentence in sentences for pair in zip(sentence["words"], sentence["pos"], strict=True))
+    uses = [(word.lower(), given or POS_TAGS[guess]) for (word, given), guess in zip(tokens, output.pos, strict=True)]
     known = labels != UNKNOWN
     corrected = known & (flagged != (labels == 1))
     checked, rejected = Counter(output.pos[known & flagged].tolist()), Counter(output.pos[corrected & flagged].tolist())
-    spellings = set(words[corrected])
+    corrected_uses = set(compress(uses, corrected))
     free = np.isin(output.pos, [pos for pos in checked if rejected[pos] > OVERRULED * checked[pos]])
-    free |= np.array([word in spellings for word in words])
+    free |= np.array([use in corrected_uses for use in uses])
     return _relabelled(sentences, np.where(known | free, labels, sigmoid(output.logits)), output.pos)
 
 
