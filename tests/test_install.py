@@ -52,9 +52,9 @@ def test_an_installed_copy_runs_both_tasks(source, tmp_path):
     requirement = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         for file in project_files():  # building in a copy leaves the checkout clean
-            (tmp_path / "copy" / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(ROOT / file, tmp_path / "copy" / file)
-        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", "dist", "copy", cwd=tmp_path)
+            (tmp_path / "source-tree" / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(ROOT / file, tmp_path / "source-tree" / file)
+        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", "dist", "source-tree", cwd=tmp_path)
         (requirement,) = (tmp_path / "dist").glob("*.whl")
     target = tmp_path / "target"
     options = "--no-deps", "--no-index", "--no-build-isolation", "--target", target
