@@ -3,10 +3,17 @@
 import csv
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
-from common import TROPEKIT, count_words, process, sentences, show
+from common import TROPEKIT, count_words, process, seconds, sentences, show
 from english import BASE, SHORT
+
+from tropekit import pipeline
+from tropekit.cli import main
+from tropekit.pipelines.runs.annotators import Annotator
 
 SAME_WORK = """
 import csv, sys, tropekit
@@ -37,6 +44,24 @@ def study(words: int) -> None:
             ("review", "-o", folder / "sheet.xlsx"),
         ):
             show(f"`tropekit {name}` on that run", f"{process(*TROPEKIT, name, folder / 'out.csv', *options)[0]:.1f} s")
+
+
+def files(words: int) -> None:
+    """The share of a run, after start-up, that is not spent annotating: reading, the store, and writing."""
+    inside, annotate = [], Annotator.__call__
+
+    def timed(*arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = annotate(*arguments)
+        inside.append(time.perf_counter() - start)
+        return result
+
+    with tempfile.TemporaryDirectory() as name, patch.object(Annotator, "__call__", timed):
+        posts, total = _write_posts(Path(name), 8 * words)
+        with patch("tropekit.pipelines.factory.pipeline", return_value=pipeline("metaphor-detection", "fast")):
+            whole = seconds(lambda: main(["detect", str(posts), "--all-words", "-o", f"{name}/out.csv"]))
+    rest = whole - sum(inside)
+    show(f"reading and writing, all of {total:,} words with `fast`", f"{rest:.2f} s of {whole:.1f} s", rest / whole)
 
 
 def scale(words: int) -> None:

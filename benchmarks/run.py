@@ -8,6 +8,7 @@ import commands
 import english
 import torch
 import transformers
+import waits
 
 SECTIONS = {
     section.__name__: section
@@ -19,7 +20,12 @@ SECTIONS = {
         chinese.components,
         commands.startup,
         commands.study,
+        commands.files,
         commands.scale,
+        waits.training,
+        waits.similarity,
+        waits.evaluation,
+        waits.llms,
     )
 }
 

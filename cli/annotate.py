@@ -65,7 +65,7 @@ def annotate(args: Namespace, run: Run, prepare: Callable[[Say], tuple[dict[str,
         for_person = not args.output and sys.stdout.isatty()
         annotator = Annotator(pipe, lemmas=not for_person)
         run.model, run.fingerprint = args.model or TASKS[run.task][1], pipe.model.fingerprint
-        run.threshold = annotator.threshold
+        run.threshold = pipe.threshold()
         job = Job(inputs, annotator, run, llm_words, printing.say)
         if args.output:
             job.save(args.output, _settings(args, run), processes)

@@ -4,7 +4,6 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
-from random import Random
 from typing import Any
 
 LABELS = {
@@ -46,9 +45,9 @@ def run(args: Namespace) -> None:
     from ..pipelines.components.laida import as_chooser
     from ..pipelines.factory import pipeline
     from ..training.components.evaluation import PUBLISHED, evaluate, stored_results, trained_on
+    from ..training.sampling import sample
 
-    gold = read_corpus(dataset, split)
-    gold = Random(args.seed).sample(gold, min(args.limit, len(gold))) if args.limit else gold
+    gold = sample(read_corpus(dataset, split), args.limit, args.seed)
     if args.dry_run:
         calls = {"dataset": dataset, "n": len(gold), "calls": 0 if extract else 2 * len(gold)}
         print(json.dumps(calls) if args.json else f"At most {calls['calls']:,} LLM calls. Cached replies cost none.")

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from . import train_components, train_encoder, train_laida, train_melbert
+from . import train_bundled, train_components, train_encoder, train_laida, train_melbert
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         train_components,
         train_encoder,
         train_laida,
+        train_bundled,
     ):
         module.add_stages(stages)
 

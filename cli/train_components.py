@@ -5,7 +5,7 @@ from typing import Any
 
 from .options import add_training_options, positive, schedule_from
 
-PRETRAINING = ["chinese-bank", "chinese-bank", "similes", "cmre", "cmdag"]
+PRETRAINING = ["chinese-bank", "chinese-questions", "similes", "cmre", "cmdag"]
 
 
 def add_stages(stages: Any) -> None:

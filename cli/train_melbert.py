@@ -14,16 +14,21 @@ def add_stages(stages: Any) -> None:
         nargs="+",
         default=["vua18"],
         metavar="NAME",
-        help="vua18 (default), vua20, english-bank, english-pairs, labelled files or review sheets",
+        help="vua18 (default), vua20, english-bank, english-pairs, english-senses, labelled files or review sheets",
     )
     parser.add_argument("--dev", nargs="+", default=[], metavar="NAME", help="development data, named likewise")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--base", default="FacebookAI/roberta-base", help="any encoder with a fast tokenizer")
     start.add_argument("--from", dest="start", metavar="MODEL", help="carry on from a trained model, such as melbert")
-    parser.add_argument("--teacher", metavar="MODEL", help="a trained model to distil")
+    parser.add_argument("--teacher", nargs="+", default=[], metavar="MODEL", help="trained models to distil")
+    parser.add_argument(
+        "--unlabelled", nargs="+", default=[], metavar="NAME", help="text for them to label: nltk-mix, files or folders"
+    )
+    parser.add_argument("--unlabelled-limit", type=positive, metavar="N", help="use only its first N sentences")
     method = parser.add_mutually_exclusive_group()
     method.add_argument("--rank", type=positive, default=32, help="LoRA's rank (default 32)")
     method.add_argument("--full", action="store_true", help="train the encoder's own weights, not LoRA")
+    parser.add_argument("--layers", type=positive, metavar="N", help="keep only the encoder's first N layers")
     parser.add_argument(
         "--frozen-layers", type=int, metavar="N", help="lower layers left as they are (default a third)"
     )
@@ -37,7 +42,9 @@ def run(args: Namespace) -> None:
 
     if args.start and args.frozen_layers is not None:
         raise ValueError("--frozen-layers cannot change in a trained model. Leave it out with --from.")
-    default = FROM_TRAINED if args.start else FROM_BASE
+    if args.unlabelled and not args.teacher:
+        raise ValueError("--unlabelled needs a --teacher to label the text.")
+    default = FROM_TRAINED if args.start and not args.teacher else FROM_BASE
     schedule = schedule_from(args, replace(default, learning_rate=FULL_LEARNING_RATE) if args.full else default)
     rank = None if args.full else args.rank
     recipe = Recipe(
@@ -46,7 +53,10 @@ def run(args: Namespace) -> None:
         args.base,
         args.start,
         args.teacher,
+        args.unlabelled,
+        args.unlabelled_limit,
         rank,
+        args.layers,
         args.frozen_layers,
         args.limit,
         args.encoding,

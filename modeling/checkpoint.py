@@ -19,6 +19,7 @@ from ..errors import CheckpointError, TropekitError
 from ..hub_cards.cards import TEMPLATES, write_card
 from ..hub_cards.facts import read_facts
 from ..hub_cards.folders import KINDS, damaged, read_json
+from .engine import keep_layers
 from .index import ExampleIndex
 from .public import load_base, load_tokenizer
 
@@ -51,6 +52,7 @@ def read_model(model_class: type[Model], config: Any, folder: Path, hub: dict[st
         raise damaged(file, error) from error
     if config.is_delta:
         encoder = load_base(AutoModel, config.base_model, **hub)
+        keep_layers(encoder, config.encoder_config.num_hidden_layers)
     else:
         with no_init_weights():
             encoder = AutoModel.from_config(config.encoder_config, dtype=torch.float32)

@@ -85,7 +85,7 @@ class MetaphorComponentsModel(DeltaModel):
             roles: (B, T). Within an option 0, 1 or 2 for tenor, vehicle or ground; otherwise -1.
             labels: `presence` (B), `anchors` (B, S), `pointers` (B, S, 5) and `options` (B), with -100 for unknown.
         """
-        sees = (segments[:, None, :] == 0) | (segments[:, None, :] == segments[:, :, None])
+        sees = (segments[:, None, :] == 0) | (segments[:, None, :] == segments.clamp(min=0)[:, :, None])
         hidden = self.encoder(
             input_ids=input_ids,
             attention_mask=torch.where(sees, 0.0, MASKED)[:, None].to(self.encoder.dtype),

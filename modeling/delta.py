@@ -15,6 +15,7 @@ from ..hub_cards.fetch import HUB_KEYWORDS, fetch, hub_access
 from ..hub_cards.folders import replacing
 from ..hub_cards.publish import Publishable
 from .checkpoint import FORMAT_VERSION, one_device, read_config, read_model, write_model
+from .engine import keep_layers, layer_stack
 from .index import ExampleIndex
 from .public import load_base
 
@@ -158,6 +159,17 @@ class DeltaModel(Publishable, PreTrainedModel):
             object.__setattr__(self, name, value)
         else:
             super().__setattr__(name, value)
+
+    def keep_layers(self, count: int) -> None:
+        """Drop the encoder's layers above the first `count`, with their LoRA factors."""
+        if not 0 < count <= (layers := len(layer_stack(self.encoder))):
+            raise ValueError(f"The encoder has {layers} layers, so {count} cannot be kept.")
+        adds_up = self.is_base_plus_lora
+        keep_layers(self.encoder, count)
+        self.config.encoder_config.num_hidden_layers = count
+        kept = dict(self.named_modules())
+        lora = {key: factor for key, factor in self.lora.items() if key.rpartition(".")[0] in kept}
+        self.note_lora(lora if adds_up else None)
 
     def heads(self) -> dict[str, Tensor]:
         """Every weight outside the encoder."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, TypeVar
 
 import torch
@@ -35,7 +35,7 @@ def tuned(model: Any, precision: str) -> Any:
     engine = view(model).eval()
     if precision == "int8":
         quantize(engine.encoder.float())
-        _use_attention(engine.encoder, _sdpa_float64)
+        _use_attention(engine.encoder, _sdpa_unpadded)
     else:
         engine.encoder.to(getattr(torch, precision))
         if engine.device.type == "cuda":
@@ -43,15 +43,21 @@ def tuned(model: Any, precision: str) -> Any:
     return engine
 
 
-def _sdpa_float64(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **keywords: Any) -> Any:
-    """Attention whose result does not depend on padding.
+def _sdpa_unpadded(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **keywords: Any) -> Any:
+    """Attention over each run of equally long rows by itself, without their padding, which no position may see.
 
-    Padding changes the order of a sum, and so its last bit in float32. Rounding to int8 would now and then turn that
-    bit into a whole step, and a text's labels would depend on the other texts in its batch.
+    Padding changes the order of a sum, and so its last bit. Rounding to int8 would now and then turn that bit into a
+    whole step, and a text's labels would depend on the other texts in its batch.
     """
-    mask = mask.double() if mask is not None and mask.is_floating_point() else mask
-    output, weights = sdpa_attention_forward(module, query.double(), key.double(), value.double(), mask, **keywords)
-    return output.float(), weights
+    if mask is None:
+        return sdpa_attention_forward(module, query, key, value, None, **keywords)
+    seen = (mask == 0 if mask.is_floating_point() else mask).any(2)[:, 0]
+    output, start = torch.zeros_like(query).transpose(1, 2), 0
+    for length, run in groupby(seen.sum(1).tolist()):
+        rows = slice(start, start := start + len(list(run)))
+        q, k, v, allowed = (part[rows, :, :length] for part in (query, key, value, mask[..., :length]))
+        output[rows, :length] = sdpa_attention_forward(module, q, k, v, allowed, **keywords)[0]
+    return output, None
 
 
 def _sdpa_unplanned(*args: Any, **keywords: Any) -> Any:
@@ -90,6 +96,12 @@ def layer_stack(encoder: Any) -> nn.ModuleList:
     """An encoder's transformer layers; empty for one that reuses a single layer, as ALBERT does."""
     stacks = (module for module in encoder.modules() if isinstance(module, nn.ModuleList))
     return next(chain((s for s in stacks if len(s) == encoder.config.num_hidden_layers), [nn.ModuleList()]))
+
+
+def keep_layers(encoder: Any, count: int) -> None:
+    """Cut an encoder down to its first `count` layers."""
+    del layer_stack(encoder)[count:]
+    encoder.config.num_hidden_layers = count
 
 
 def lower_layers(encoder: Module, count: int) -> Module:

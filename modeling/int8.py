@@ -3,7 +3,8 @@
 Each token is scaled by itself, so its result does not depend on the batch, and nothing has to be compiled.
 """
 
-from typing import Any
+import threading
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,20 @@ def supports_int8() -> bool:
     return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
+class Rounded(NamedTuple):
+    """Rows of bytes that stand for `(byte - 128) * step`, each row with its own step."""
+
+    data: Tensor
+    step: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor) -> Self:
+        """Overwrites `x`."""
+        step = torch.maximum(x.amax(1, keepdim=True), x.amin(1, keepdim=True).neg_()).div_(127).clamp_(min=1e-30)
+        # Torch converts to signed bytes four times as fast as to unsigned ones.
+        return cls(x.div_(step).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128), step)
+
+
 class Int8Matrix:
     """A weight matrix of shape (out, in), rounded row by row and packed for oneDNN."""
 
@@ -24,55 +39,71 @@ class Int8Matrix:
         top = 127 if torch.cpu._is_vnni_supported() else 63
         self.scales = weight.abs().amax(1).clamp(min=1e-12) / top
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        rounded = (weight / self.scales[:, None]).round_().to(torch.int8).contiguous()
-        self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+        rounded = (weight / self.scales[:, None]).round_()
+        self.offset = -128 * self.scales * rounded.sum(1)  # given a zero point, oneDNN would sum this on every call
+        self.packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8).contiguous(), None)
 
-    def multiply(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """`x @ weight.T` as a product and a step for each row to multiply it by. Overwrites `x`."""
-        step = torch.maximum(x.amax(1, keepdim=True), x.amin(1, keepdim=True).neg_()).div_(127).clamp_(min=1e-30)
-        rounded = x.div_(step).add_(128.5).to(torch.uint8)
-        product = torch.ops.onednn.qlinear_pointwise(
-            rounded, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    def multiply(self, x: Rounded) -> Tensor:
+        """`x @ weight.T`, in units of `x.step`."""
+        return torch.ops.onednn.qlinear_pointwise(
+            x.data, 1.0, 0, self.packed, self.scales, self.zeros, self.offset, 1.0, 0, torch.float32, "none", [], ""
         )
-        return product, step
+
+
+class Rounder:
+    """Rounds the input of one or several linear layers, such as query, key and value, once for all of them.
+
+    BERT-like encoders have a few channels far larger than the rest, which would use up the 8 bits. So inputs are
+    centred and evened out by the statistics of `sample`, and the layers' weights and biases take the opposite change.
+    """
+
+    def __init__(self, sample: Tensor) -> None:
+        self.mean = sample.mean(0)
+        spread = (sample - self.mean).abs().amax(0).clamp(min=1e-6)
+        self.smoothing = (spread / spread.median()).clamp(min=1).sqrt()
+        self.gain, self.shift = 1 / self.smoothing, -self.mean / self.smoothing
+        self.users = 0
+        self._waiting: dict[int, tuple[Tensor, list[Rounded]]] = {}
+
+    def __call__(self, x: Tensor) -> Rounded:
+        thread = threading.get_ident()
+        source, copies = self._waiting.pop(thread, (None, []))
+        if source is not x:
+            copies = [Rounded.of(torch.addcmul(self.shift, x.detach().flatten(0, -2), self.gain))] * self.users
+        if len(copies) > 1:
+            self._waiting[thread] = x, copies[1:]
+        return copies[0]
 
 
 class Int8Linear(nn.Module):
-    """A frozen `nn.Linear` in int8. With `backward`, gradients pass through it, also in int8.
+    """A frozen `nn.Linear` in int8. With `backward`, gradients pass through it, also in int8."""
 
-    BERT-like encoders have a few channels far larger than the rest, which would use up the 8 bits. So inputs are
-    centred and evened out by the statistics of `sample`, and the weights and bias take the opposite change.
-    """
-
-    def __init__(self, linear: nn.Linear, sample: Tensor, backward: bool) -> None:
+    def __init__(self, linear: nn.Linear, rounder: Rounder, backward: bool) -> None:
         super().__init__()
-        mean = sample.mean(0)
-        spread = (sample - mean).abs().amax(0).clamp(min=1e-6)
-        smoothing = (spread / spread.median()).clamp(min=1).sqrt()
-        self.gain, self.shift, self.bias = 1 / smoothing, -mean / smoothing, linear(mean)
-        self.matrix = Int8Matrix(linear.weight * smoothing)
+        self.rounder, self.bias = rounder, linear(rounder.mean)
+        self.matrix = Int8Matrix(linear.weight * rounder.smoothing)
         self.transposed = Int8Matrix(linear.weight.T.contiguous()) if backward else None
+        rounder.users += 1
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        y = _WithGradient.apply(rows, self) if x.requires_grad else self.project(rows)
-        return y.unflatten(0, x.shape[:-1])
+        return _WithGradient.apply(x, self) if x.requires_grad else self.project(x)
 
-    def project(self, rows: Tensor) -> Tensor:
-        product, step = self.matrix.multiply(torch.addcmul(self.shift, rows, self.gain))
-        return torch.addcmul(self.bias, product, step, out=product)
+    def project(self, x: Tensor) -> Tensor:
+        rounded = self.rounder(x)
+        product = self.matrix.multiply(rounded)
+        return torch.addcmul(self.bias, product, rounded.step, out=product).view(*x.shape[:-1], -1)
 
 
 class _WithGradient(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, layer: Int8Linear) -> Tensor:
-        ctx.transposed = layer.transposed
-        return layer.project(rows)
+    def forward(ctx: Any, x: Tensor, layer: Int8Linear) -> Tensor:
+        ctx.transposed, ctx.shape = layer.transposed, x.shape
+        return layer.project(x)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        product, step = ctx.transposed.multiply(gradients[0].clone(memory_format=torch.contiguous_format))
-        return product.mul_(step), None
+        rounded = Rounded.of(gradients[0].clone(memory_format=torch.contiguous_format).flatten(0, -2))
+        return ctx.transposed.multiply(rounded).mul_(rounded.step).view(ctx.shape), None
 
 
 @torch.no_grad()
@@ -89,7 +120,7 @@ def quantize(encoder: Any, backward: bool = False, skip: int = 0) -> dict[str, n
     }
     samples: dict[nn.Module, Tensor] = {}
     hooks = [
-        linear.register_forward_pre_hook(lambda module, inputs: samples.update({module: inputs[0].flatten(0, -2)}))
+        linear.register_forward_pre_hook(lambda module, inputs: samples.update({module: inputs[0]}))
         for linear in linears.values()
     ]
     # The large channels belong to the model, not to the text, so a fixed run of frequent tokens shows them.
@@ -98,7 +129,8 @@ def quantize(encoder: Any, backward: bool = False, skip: int = 0) -> dict[str, n
     encoder.eval()(input_ids=probe[None, : config.max_position_embeddings - 2])
     for hook in hooks:
         hook.remove()
+    rounders = {id(sample): Rounder(sample.flatten(0, -2)[skip:]) for sample in samples.values()}
     for name, linear in linears.items():
         if linear in samples:
-            encoder.set_submodule(name, Int8Linear(linear, samples[linear][skip:], backward))
+            encoder.set_submodule(name, Int8Linear(linear, rounders[id(samples[linear])], backward))
     return linears

@@ -16,10 +16,14 @@ from .pooling import mean_of_pieces
 POS_TAGS = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SYM VERB X".split()  # noqa: SIM905
 POS_LOSS_WEIGHT = 0.1
 LEXICON_SIZE = 1 << 18
+RULE_LOGIT = 16.0
 
 
 class MelBertConfig(DeltaConfig):
-    """`slope` and `intercept` calibrate the classifier, and a word is a metaphor from the score `threshold` up."""
+    """`slope` and `intercept` calibrate the classifier, and a word is a metaphor from the score `threshold` up.
+
+    `rules` names the parts of speech that a user's corrections made never (0) or always (1) metaphors.
+    """
 
     model_type = "melbert"
 
@@ -31,6 +35,7 @@ class MelBertConfig(DeltaConfig):
         slope: float = 1.0,
         intercept: float = 0.0,
         threshold: float = 0.5,
+        rules: dict[str, int] | None = None,
         **kwargs: Any,
     ) -> None:
         self.head_size = head_size
@@ -38,6 +43,7 @@ class MelBertConfig(DeltaConfig):
         self.slope = slope
         self.intercept = intercept
         self.threshold = threshold
+        self.rules = rules or {}
         super().__init__(*args, **kwargs)
 
 
@@ -104,6 +110,8 @@ class MelBertForMetaphorDetection(DeltaModel):
         h_t = torch.cat([h_mip, h_spv], dim=-1)  # equation 5
         logits = self.config.slope * self.classifier(h_t).squeeze(-1) + self.config.intercept
         logits, pos_logits = logits + self.lexicon[lexicon_ids].sum(-1), self.tagger(v_st)
+        for tag, label in self.config.rules.items():
+            logits = logits + (RULE_LOGIT if label else -RULE_LOGIT) * (pos_logits.argmax(-1) == POS_TAGS.index(tag))
 
         loss = None
         if labels is not None:

@@ -3,7 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -17,6 +17,21 @@ from .batching import groups
 
 Resource = TypeVar("Resource")
 _MAKING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords that both tasks take."""
+
+    threshold: float | None = None
+    explain: bool = False
+    examples: Any = None
+    llm: Any = None
+    dtype: Any = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise ValueError(f"threshold must be between 0 and 1. Got {self.threshold}.")
 
 
 class MetaphorPipeline(Publishable, Pipeline):
@@ -60,6 +75,11 @@ class MetaphorPipeline(Publishable, Pipeline):
         """Raise the error that an input would, without running the model."""
         self.preprocess(text, self.options)
 
+    def threshold(self, options: Options | None = None) -> float:
+        """The least score of a metaphor: the keyword's, or else the model's own."""
+        given = (options or self.options).threshold
+        return self.model.config.threshold if given is None else given
+
     def save_pretrained(self, folder: str | Path, **keywords: Any) -> None:
         """Write all that `pipeline(task, model=folder)` needs. `merged=True` includes the base model's weights."""
         self.model.save_pretrained(folder, **keywords)
@@ -83,6 +103,9 @@ class MetaphorPipeline(Publishable, Pipeline):
 
     def _options(self, keywords: dict[str, Any]) -> Any:
         return replace(self.options, **self._sanitize_parameters(**keywords)[1]) if keywords else self.options
+
+    def _precision(self, dtype: Any) -> str:
+        return choose_precision(dtype, self.device) if dtype else self.precision
 
     def _outcomes(self, inputs: Iterable[Any], options: Any) -> Iterator[Any]:
         if hasattr(inputs, "columns"):  # iterating over it would give its column names

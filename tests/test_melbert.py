@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tropekit import MelBertForMetaphorDetection
 from tropekit.corpus.words import split_tokens
 from tropekit.modeling.engine import choose_precision, tuned
-from tropekit.modeling.int8 import Int8Linear, supports_int8
+from tropekit.modeling.int8 import Int8Linear, Rounder, supports_int8
 from tropekit.pipelines.batching import inference_batches, token_batches
 from tropekit.pipelines.detection import word_vectors
 from tropekit.pipelines.detection.scoring import Scorer
@@ -91,7 +91,7 @@ def test_int8_matches_fp32_forwards_and_backwards_despite_outliers():
     linear = torch.nn.Linear(64, 48).requires_grad_(False)
     x = torch.randn(40, 64) + 30 * torch.eye(64)[3]
     results = []
-    for layer in (linear, Int8Linear(linear, x[:20], backward=True)):
+    for layer in (linear, Int8Linear(linear, Rounder(x[:20]), backward=True)):
         rows = x.clone().requires_grad_()
         y = layer(rows[None])
         (y * torch.linspace(-1, 1, 48)).sum().backward()

@@ -1,4 +1,6 @@
 import random
+from argparse import ArgumentParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,15 +9,20 @@ from accelerate import Accelerator
 
 from tropekit import ExampleIndex, MelBertForMetaphorDetection, MetaphorComponentsModel, pipeline
 from tropekit.cli import main
+from tropekit.cli.train import add_arguments
+from tropekit.cli.train_bundled import commands
 from tropekit.corpus.english import UNKNOWN, labelled
 from tropekit.corpus.triples import Triple
+from tropekit.modeling.engine import layer_stack
+from tropekit.modeling.melbert import POS_TAGS
 from tropekit.pipelines.components.reader import Reader
 from tropekit.pipelines.detection.scoring import Scorer
 from tropekit.training.components.data import Lesson, question
 from tropekit.training.components.heads import fit_components, fit_judge
 from tropekit.training.detection.calibration import best_threshold, calibrate, sigmoid
+from tropekit.training.detection.correcting import anchor, learn_rules
 from tropekit.training.detection.decision import set_decision_rule
-from tropekit.training.detection.teaching import anchor
+from tropekit.training.frozen import remembered
 from tropekit.training.loop import Schedule, fit
 
 WORDS = ["the", "cat", "sat", "on", "mat", "soared", "in", "time"]
@@ -107,6 +114,64 @@ def test_a_student_learns_from_its_teacher(tiny_base, tiny_melbert, tmp_path):
     assert flagged(tmp_path / "student") == ["soared"]
 
 
+def test_plain_text_passes_on_what_the_labels_do_not_say(tiny_base, tmp_path, capsys):
+    def train(name, *arguments):
+        quick = ["--learning-rate", "0.01", "--batch-tokens", "120", "-o", str(tmp_path / name)]
+        return main(["train", "melbert", *map(str, arguments), *quick])
+
+    rng, text, few = random.Random(1), tmp_path / "text.txt", tmp_path / "few.conll"
+    text.write_text("\n\n".join(" ".join(rng.choices(WORDS, k=6)) for _ in range(150)))
+    few.write_text("the\tO\ncat\tO\n")
+    data = write_conll(tmp_path / "a.conll", {"soared"})
+    assert train("teacher", "--base", tiny_base, "--data", data) == 0
+    student = ["--base", tiny_base, "--layers", 2, "--data", few, "--dev", data, "--unlabelled", text]
+    assert train("student", *student) == 1
+    assert "needs a --teacher" in capsys.readouterr().err
+    assert train("student", *student, "--teacher", tmp_path / "teacher") == 0
+    assert flagged(tmp_path / "student") == ["soared"]
+    assert MelBertForMetaphorDetection.from_pretrained(tmp_path / "student").encoder.config.num_hidden_layers == 2
+
+
+def test_a_delta_with_fewer_layers_loads_as_it_was_saved(tiny_base, tmp_path, monkeypatch):
+    model = MelBertForMetaphorDetection.from_base(tiny_base).eval()
+    layers = [f"encoder.encoder.layer.{layer}.attention.self.value" for layer in range(3)]
+    shapes = {"lora_A": (2, 32), "lora_B": (32, 2)}
+    model.merge_lora({f"{layer}.{side}": torch.randn(shape) for layer in layers for side, shape in shapes.items()})
+    model.keep_layers(2)
+    monkeypatch.chdir(Path(tiny_base).parent)
+    model.config.base_model = Path(tiny_base).name  # an absolute path would be saved merged
+    model.save_pretrained(tmp_path / "model")
+    loaded = MelBertForMetaphorDetection.from_pretrained(tmp_path / "model")
+    assert loaded.config.is_delta and len(loaded.lora) == 4
+    assert Scorer(loaded)([WORDS]).logits == pytest.approx(Scorer(model)([WORDS]).logits, abs=1e-5)
+    with pytest.raises(ValueError, match="has 2 layers"):
+        loaded.keep_layers(3)
+
+
+def test_frozen_layers_read_each_sentence_once(tiny_melbert):
+    model = MelBertForMetaphorDetection.from_pretrained(tiny_melbert)
+    scorer, sentences, names = Scorer(model), [WORDS, WORDS[:3]], list(model.state_dict())
+    exact, calls = scorer(sentences).logits, []
+    layer_stack(model.encoder)[1].register_forward_hook(lambda *_: calls.append(1))
+    with remembered(model.encoder, 2):
+        assert scorer(sentences).logits == pytest.approx(exact, abs=2e-3)
+        assert scorer(sentences).logits == pytest.approx(exact, abs=2e-3)
+        assert scorer(sentences[1:]).logits == pytest.approx(exact[-3:], abs=2e-3)
+    assert len(calls) == 1
+    assert list(model.state_dict()) == names
+
+
+def test_bundled_stages_run_in_order_and_only_once(tmp_path):
+    def planned():
+        add_arguments(parser := ArgumentParser())
+        return [parser.parse_args(words).output.name for words in commands("fast", Path("out"), tmp_path / "a b")]
+
+    assert planned() == ["base", "small", "large", "out"]
+    (tmp_path / "a b/base").mkdir(parents=True)
+    (tmp_path / "a b/base/config.json").touch()
+    assert planned() == ["small", "large", "out"]
+
+
 def test_the_lexicon_learns_spellings_and_stems_from_other_documents(tiny_melbert):
     def texts(doc, verb):
         return [labelled(["the", "cat", verb], [0, 0, 1], doc=doc), labelled(["the", "cat", "sat"], [0, 0, 0], doc=doc)]
@@ -128,6 +193,35 @@ def test_anchoring_leaves_corrected_words_free(tiny_melbert):
     (sentence,) = anchor(Scorer(model), [labelled(["in", "cat", "In"], [1, UNKNOWN, UNKNOWN], ["ADP", "NOUN", "ADP"])])
     held = Scorer(model)([sentence["words"]]).scores[1]
     assert sentence["labels"] == [1, pytest.approx(held, abs=1e-3), UNKNOWN]
+
+
+@pytest.mark.parametrize(
+    ("logit", "labels", "earlier", "rules"),
+    [
+        (4, [0] * 8, {}, {"ADP": 0}),
+        (-4, [1] * 8, {}, {"ADP": 1}),
+        (0.5, [0] * 8, {}, {}),  # only unsure words were overturned
+        (4, [0] * 7 + [1], {}, {}),  # not unanimous
+        (4, [0] + [UNKNOWN] * 7, {}, {}),  # all about one word
+        (4, [0] * 8, {"ADP": 0, "DET": 0}, {"ADP": 0, "DET": 0}),
+        (4, [0, 1] * 4, {"ADP": 0}, {}),
+    ],
+)
+def test_only_clear_corrections_become_rules(tiny_melbert, logit, labels, earlier, rules):
+    model = MelBertForMetaphorDetection.from_pretrained(tiny_melbert, rules=earlier)
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data.fill_(logit)
+    model.tagger.bias.data[POS_TAGS.index("ADP")] = 100
+    assert learn_rules(Scorer(model), [labelled(WORDS, labels)] * 30) == rules
+
+
+def test_a_rule_is_saved_and_touches_only_its_part_of_speech(tiny_melbert, tmp_path):
+    before = pipeline("metaphor-detection", tiny_melbert, all_words=True)(" ".join(WORDS))
+    tag = before[0]["pos"]
+    MelBertForMetaphorDetection.from_pretrained(tiny_melbert, rules={tag: 0}).save_pretrained(tmp_path / "ruled")
+    after = pipeline("metaphor-detection", tmp_path / "ruled", all_words=True)(" ".join(WORDS))
+    assert {row["pos"] for row in before} > {tag}
+    assert [row["score"] for row in after] == [0 if row["pos"] == tag else row["score"] for row in before]
 
 
 @pytest.mark.parametrize(("data", "message"), [("mohx", "test set"), ("missing.csv", "neither a file")])

@@ -25,9 +25,10 @@ def adapted(model: DeltaModel, rank: int | None, device: torch.device) -> Iterat
     model.encoder.requires_grad_(not frozen)
     if frozen:
         layer_stack(model.encoder)[len(frozen) :].requires_grad_(True)
-    for dropout in frozen.modules():
-        if isinstance(dropout, nn.Dropout):
-            dropout.p = 0.0
+        trained = set(layer_stack(model.encoder)[len(frozen) :].modules())
+        for dropout in set(model.encoder.modules()) - trained:
+            if isinstance(dropout, nn.Dropout):
+                dropout.p = 0.0
     if rank is None:
         yield
     else:

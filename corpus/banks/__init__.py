@@ -1,7 +1,7 @@
 """Examples written for this project by a language model. All their labels are model-labelled.
 
-`english` and `chinese` are the starter banks. `english_pairs` and `chinese_literal` are only for training, and
-`english_dev` only for development. In the English tables, square brackets mark the labelled word.
+`english` and `chinese` are the starter banks, `english_dev` is only for development, and the other sentences are only
+for training. In the English tables, square brackets mark the labelled word.
 """
 
 import csv
@@ -11,7 +11,12 @@ from typing import Any
 from ..english import LabelledSentence, with_targets
 from ..words import split_tokens
 
-ENGLISH_BANKS = {"english-bank": "english", "english-pairs": "english_pairs", "english-dev": "english_dev"}
+ENGLISH_BANKS = {
+    "english-bank": "english",
+    "english-pairs": "english_pairs",
+    "english-senses": "english_senses",
+    "english-dev": "english_dev",
+}
 
 
 def english_bank(name: str = "english-bank") -> list[LabelledSentence]:
@@ -24,9 +29,9 @@ def english_bank(name: str = "english-bank") -> list[LabelledSentence]:
     return sentences
 
 
-def chinese_bank() -> list[dict[str, Any]]:
+def chinese_bank(name: str = "chinese") -> list[dict[str, Any]]:
     """Sentences with their `tenor`, `vehicle` and `ground`, and three `distractors` each."""
-    rows: list[dict[str, Any]] = _read("chinese")
+    rows: list[dict[str, Any]] = _read(name)
     for row in rows:
         answer = row["tenor"], row["vehicle"], row["ground"]
         row["distractors"] = [

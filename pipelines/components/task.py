@@ -9,8 +9,8 @@ from ...corpus.scripts import has_chinese, require_chinese
 from ...corpus.triples import Triple, as_triple
 from ...corpus.words import check_length
 from ...modeling.components import MetaphorComponentsModel
-from ...modeling.engine import choose_precision, tuned
-from ..base import MetaphorPipeline
+from ...modeling.engine import tuned
+from ..base import MetaphorPipeline, Options
 from ..plain import plain
 from .grounds import infer_grounds
 from .laida import Chooser, as_chooser
@@ -21,21 +21,15 @@ MAX_OPTIONS = 26
 
 
 @dataclass(frozen=True)
-class ComponentsOptions:
+class ComponentsOptions(Options):
     """The task's keywords; `docs/components.md` describes them."""
 
-    threshold: float | None = None
-    explain: bool = False
-    examples: Any = None
-    llm: Any = None
     retrieval: str | None = None
     hint: bool = False
     options_only: bool = False
-    dtype: Any = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise ValueError(f"threshold must be between 0 and 1. Got {self.threshold}.")
+        super().__post_init__()
         if self.retrieval is not None:
             check_mode(self.retrieval)
 
@@ -59,7 +53,7 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
 
     def reader(self, dtype: Any = None) -> Reader:
         """The engine."""
-        precision = choose_precision(dtype, self.device) if dtype else self.precision
+        precision = self._precision(dtype)
         return self._resource("reader", precision, lambda: Reader(tuned(self.model, precision)))
 
     def preprocess(self, input_: Any, options: ComponentsOptions) -> _Item:
@@ -86,7 +80,7 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
 
     def _extract(self, items: list[_Item], options: ComponentsOptions) -> None:
         reader = self.reader(options.dtype)
-        threshold = self.model.config.threshold if options.threshold is None else options.threshold
+        threshold = self.threshold(options)
         metaphors = [
             (item, found)
             for item, candidates in zip(items, reader.find([item.text for item in items]), strict=True)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from ...corpus.scripts import is_readable
 from ...corpus.sources import cache_folder
 from ...corpus.words import is_word
-from ...modeling.engine import choose_precision, tuned
+from ...modeling.engine import tuned
 from ...modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
-from ..base import MetaphorPipeline
+from ..base import MetaphorPipeline, Options
 from ..dictionaries import Dictionary, as_dictionary, senses_for
 from ..dmd import METHODS, Query, decide
 from ..llm import as_llm
@@ -29,24 +29,18 @@ _TAGS = np.array(POS_TAGS, dtype=object)
 
 
 @dataclass(frozen=True)
-class DetectionOptions:
+class DetectionOptions(Options):
     """The task's keywords; `docs/detection.md` describes them."""
 
     all_words: bool = False
-    threshold: float | None = None
-    explain: bool = False
-    examples: Any = None
     num_examples: int = 8
     dictionary: Any = "wordnet"
-    llm: Any = None
     method: str | None = None
     max_llm_words: int = 50
     run: int = 0
-    dtype: Any = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise ValueError(f"threshold must be between 0 and 1. Got {self.threshold}.")
+        super().__post_init__()
         if self.num_examples < 0 or self.max_llm_words < 0:
             raise ValueError("num_examples and max_llm_words cannot be negative.")
         if self.method not in (None, *METHODS):
@@ -90,7 +84,7 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
 
     def scorer(self, dtype: Any = None) -> Scorer:
         """The engine, with the disk cache of word vectors that belongs to these weights at this precision."""
-        precision = choose_precision(dtype, self.device) if dtype else self.precision
+        precision = self._precision(dtype)
 
         def make() -> Scorer:
             words = cache_folder("words", f"v1-{self.model.fingerprint}-{precision}.safetensors")
@@ -104,7 +98,7 @@ class MetaphorDetectionPipeline(MetaphorPipeline):
     def _forward(self, documents: list[Document], options: DetectionOptions) -> list[Annotation]:
         if options.method and options.llm is None:
             raise ValueError(f"method={options.method!r} needs an LLM. Name one with llm=.")
-        threshold = self.model.config.threshold if options.threshold is None else options.threshold
+        threshold = self.threshold(options)
         scored = list(self._score(documents, threshold, options))
         if options.llm is not None:
             self._ask_llm(scored, threshold, options)

@@ -25,11 +25,6 @@ class Annotator:
     pipe: Any
     lemmas: bool = True
 
-    @property
-    def threshold(self) -> float:
-        given = self.pipe.options.threshold
-        return self.pipe.model.config.threshold if given is None else given
-
     def __call__(self, chunk: Chunk, llm_words: int) -> tuple[list[Document], list[str]]:
         """The chunk's documents, filled in, and a message for each that the pipeline refuses."""
         documents, inputs, failures = [], [], []
@@ -56,11 +51,12 @@ class Annotator:
         annotations = list(self.pipe.annotate(inputs, llm=None, method=None))
         if not llm_words:
             return annotations
+        threshold = self.pipe.threshold()
         margins = (
             (margin, number)
             for number, annotation in enumerate(annotations)
             for word, score in zip(annotation.words, annotation.scores, strict=True)
-            if (margin := abs(score - self.threshold)) <= UNSURE and is_readable(word)
+            if (margin := abs(score - threshold)) <= UNSURE and is_readable(word)
         )
         # The pipeline's limit is for each document, so those with the same share go together.
         by_share = defaultdict(list)

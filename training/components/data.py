@@ -2,7 +2,8 @@
 
 import random
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,11 @@ from ...corpus.banks import chinese_bank, chinese_literal
 from ...corpus.chinese import read_corpus, read_passages
 from ...corpus.passages import Metaphor, located
 from ...corpus.triples import Triple, as_triple, character_f1
-from ..detection.data import sample
+from ..sampling import sample
 from .distractors import rule_distractors
 
 MAX_CHARACTERS = 64  # longer sentences cost more than they teach
+CMDAG_QUESTIONS = 0.12
 NEAR = {"tenor": 0.5, "vehicle": 0.5, "ground": 0.65}  # the character F1 at which a phrase counts as written
 
 
@@ -60,9 +62,17 @@ def _as_written(text: str, phrase: str, least: float) -> str:
     return best if character_f1(best, phrase) >= least else phrase
 
 
-def _bank(rng: random.Random) -> Iterator[Lesson]:
-    yield from (question(row["text"], as_triple(row), row["distractors"]) for row in chinese_bank())
+def _bank(name: str, rng: random.Random) -> Iterator[Lesson]:
+    yield from (question(row["text"], as_triple(row), row["distractors"]) for row in chinese_bank(name))
     yield from (Lesson(text, []) for text in chinese_literal())
+
+
+def _questions(rng: random.Random) -> Iterator[Lesson]:
+    """The extractor learns more slowly than the selector, so it also gets each sentence without its options."""
+    for lesson in _bank("chinese_questions", rng):
+        yield lesson
+        if lesson.metaphors:
+            yield lesson._replace(options=())
 
 
 def _short(name: str) -> list[Any]:
@@ -82,19 +92,23 @@ def _cmre(rng: random.Random) -> Iterator[Lesson]:
 
 
 def _cmdag(rng: random.Random) -> Iterator[Lesson]:
-    """Passages cut to the clauses from tenor to vehicle and the one after. Their grounds are abstract, and teach only
-    the selector."""
+    """Passages cut to the clauses from tenor to vehicle and the one after.
+
+    Their grounds are abstract, so they teach only the selector, and only some get options, which are costly to read.
+    """
     rows = [row for row in read_corpus("cmdag", "train") if len(row["metaphors"]) == 1]
     pool = [as_triple(row["metaphors"][0]) for row in rows]
-    for row in rng.sample(rows, min(len(rows), 2500)):
+    for row in rng.sample(rows, min(len(rows), 5000)):
         text, metaphor = row["text"], row["metaphors"][0]
         if metaphor["tenor_span"] and metaphor["vehicle_span"] and metaphor["ground"]:
             start, *_, end = sorted([*metaphor["tenor_span"], *metaphor["vehicle_span"]])
             clauses = [match for match in re.finditer(r"\w+", text) if match.end() > start]
             kept = clauses[: 1 + sum(match.start() < end for match in clauses)]
-            if len(cut := "，".join(match[0] for match in kept)) <= MAX_CHARACTERS * 2 // 3:
-                answer = as_triple(metaphor)
-                yield Lesson(cut, None, [answer, *rule_distractors(cut, answer, rng, pool)])
+            cut, answer = "，".join(match[0] for match in kept), as_triple(metaphor)
+            placed = located(cut, answer.tenor, answer.vehicle, None)
+            if len(cut) <= MAX_CHARACTERS and placed["tenor_span"] and placed["vehicle_span"]:
+                asked = rng.random() < CMDAG_QUESTIONS
+                yield Lesson(cut, [placed], [answer, *rule_distractors(cut, answer, rng, pool)] if asked else ())
 
 
 def _nlpcc(rng: random.Random) -> Iterator[Lesson]:
@@ -113,4 +127,11 @@ def _own_file(name: str, rng: random.Random) -> Iterator[Lesson]:
         yield Lesson(row["text"], row["metaphors"] if written else None, options)
 
 
-SOURCES = {"chinese-bank": _bank, "similes": _similes, "cmre": _cmre, "cmdag": _cmdag, "nlpcc2024": _nlpcc}
+SOURCES: dict[str, Callable[[random.Random], Iterator[Lesson]]] = {
+    "chinese-bank": partial(_bank, "chinese"),
+    "chinese-questions": _questions,
+    "similes": _similes,
+    "cmre": _cmre,
+    "cmdag": _cmdag,
+    "nlpcc2024": _nlpcc,
+}

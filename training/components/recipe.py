@@ -26,9 +26,9 @@ from ...modeling.engine import choose_precision, layer_stack, tuned
 from ...modeling.linguistic import LinguisticEncoder
 from ...pipelines.components.extraction import Found
 from ...pipelines.components.reader import Reader
-from ..detection.data import sample
 from ..finish import check_output, finish
 from ..loop import Schedule
+from ..sampling import sample
 from .data import Lesson, load_lessons
 from .evaluation import score_choices, score_extraction
 from .heads import fit_components, fit_judge
@@ -36,7 +36,7 @@ from .heads import fit_components, fit_judge
 PRETRAINING = Schedule(epochs=1, learning_rate=7e-4, warmup=0.06, average=0.05)
 ADAPTATION = Schedule(epochs=2, learning_rate=2.5e-4)
 # The most lessons that pre-training takes from a corpus. Named twice, a corpus is taken twice.
-SAMPLE_SIZES = {"similes": 4000, "cmdag": 600}
+SAMPLE_SIZES = {"similes": 4000, "cmdag": 2500}
 LITERAL_SHARE = 0.5  # literal sentences from pre-training that go with each question, lest all become metaphors
 LITERAL_REJECTED = 0.88  # the share of literal development sentences that the threshold must keep out
 
@@ -84,7 +84,7 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
     reader = adapt(model, lessons, "final")
 
     if "similes" in recipe.pretrain:
-        model.config.threshold = _threshold(reader, recipe.limit or 500, schedule.seed)
+        model.config.threshold = _threshold(reader, recipe.limit, schedule.seed)
     results = []
     if held_out:
         model.judge.copy_(torch.from_numpy(fit_judge([item.clues for item in held_out])))
@@ -141,7 +141,7 @@ def _predict(reader: Reader, lessons: list[Lesson], fold: int) -> list[_HeldOut]
     return list(map(_HeldOut, lessons, repeat(fold), *columns))
 
 
-def _threshold(reader: Reader, size: int, seed: int) -> float:
+def _threshold(reader: Reader, size: int | None, seed: int) -> float:
     texts = sample([row["text"] for row in read_corpus("similes", "dev") if not row["metaphors"]], size, seed)
     scores = [max((found.score for found in candidates), default=0.0) for candidates in reader.find(texts)]
     return round(float(np.quantile(scores, LITERAL_REJECTED).clip(0.5, 0.95)), 2)

@@ -32,11 +32,6 @@ def load_labelled(names: Sequence[str], split: str = "train", encoding: str | No
     return sentences
 
 
-def sample(rows: list[Any], limit: int | None, seed: int) -> list[Any]:
-    """At most `limit` of the rows, drawn at random."""
-    return random.Random(seed).sample(rows, limit) if limit and limit < len(rows) else rows
-
-
 def split_off(sentences: list[Any], seed: int, share: float = 0.1) -> tuple[list[Any], list[Any]]:
     """Training and development sentences: whole documents apart if there are enough of them, or else sentences."""
     by_document = len({sentence["doc"] for sentence in sentences}) >= 1 / share

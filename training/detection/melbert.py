@@ -14,6 +14,7 @@ from ...pipelines.detection.scoring import Scorer
 from ...pipelines.detection.windows import Window
 from ...pipelines.detection.word_vectors import encode_alone
 from ..adaptation import adapted
+from ..frozen import remembered
 from ..loop import Schedule, fit
 from .calibration import best_threshold
 
@@ -66,7 +67,8 @@ def fit_melbert(
         if model.config.frozen_layers:
             scorer.word_vectors.prepare({word.alone for example in examples for word in example.window.words})
         lengths = [len(example.window.ids) for example in examples]
-        return fit(model, examples, lengths, collate, schedule, output, accelerator, dev_f1 if dev else None)
+        with remembered(model.encoder, model.config.frozen_layers if schedule.epochs > 1 else 0):
+            return fit(model, examples, lengths, collate, schedule, output, accelerator, dev_f1 if dev else None)
 
 
 def _examples(scorer: Scorer, sentences: Sentences) -> Iterable[Example]:

@@ -10,6 +10,7 @@ from accelerate.utils import set_seed
 
 from ...corpus.banks import english_bank
 from ...corpus.english import BENCHMARKS, UNKNOWN
+from ...corpus.unlabelled import load_unlabelled
 from ...hub_cards.bundle import locate
 from ...modeling.engine import choose_precision, layer_stack, tuned
 from ...modeling.melbert import MelBertForMetaphorDetection
@@ -17,10 +18,12 @@ from ...pipelines.detection.datastore import build_datastore
 from ...pipelines.detection.scoring import Scorer
 from ..finish import check_output, finish
 from ..loop import Schedule
-from .data import load_labelled, sample, split_off
+from ..sampling import sample
+from .correcting import anchor, learn_rules
+from .data import load_labelled, split_off
 from .decision import set_decision_rule
 from .melbert import fit_melbert
-from .teaching import anchor, distil
+from .teaching import distil
 
 FROM_BASE = Schedule(epochs=3, learning_rate=5e-4, average=0.1)
 FROM_TRAINED = Schedule(epochs=3, learning_rate=1.5e-4, batch_tokens=384)
@@ -35,8 +38,11 @@ class Recipe:
     dev: list[str] = field(default_factory=list)
     base: str = "FacebookAI/roberta-base"
     start: str | None = None
-    teacher: str | None = None
+    teachers: list[str] = field(default_factory=list)
+    unlabelled: list[str] = field(default_factory=list)
+    unlabelled_limit: int | None = None
     rank: int | None = 32
+    layers: int | None = None
     frozen_layers: int | None = None
     limit: int | None = None
     encoding: str | None = None
@@ -54,28 +60,35 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
         return Scorer(tuned(model.to(accelerator.device), choose_precision(None, accelerator.device)))
 
     model, targets = _starting_model(recipe), train
-    sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.data)]
-    if recipe.teacher:
-        teacher = MelBertForMetaphorDetection.from_pretrained(locate(recipe.teacher))
-        targets, sources = distil(scorer(teacher), train), [*sources, *teacher.facts.get("data", [])]
+    sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.data + recipe.unlabelled)]
+    if recipe.teachers:
+        teachers = [scorer(MelBertForMetaphorDetection.from_pretrained(locate(name))) for name in recipe.teachers]
+        sources += [name for teacher in teachers for name in teacher.model.facts.get("data", [])]
+        text: list[Any] = load_unlabelled(recipe.unlabelled, recipe.encoding)[: recipe.limit or recipe.unlabelled_limit]
+        targets = train + distil(teachers, text) if text else distil(teachers, train)
+        del teachers
     elif recipe.start:
-        targets = anchor(scorer(model), train)
+        current = scorer(model)
+        model.config.rules = learn_rules(current, train)
+        for tag, label in model.config.rules.items():
+            print(f"Following a rule: {tag} is {'always' if label else 'never'} a metaphor.", file=sys.stderr)
+        targets = anchor(current, train)
 
     history = fit_melbert(model, targets, dev, schedule, recipe.rank, output, accelerator)
 
     if accelerator.is_main_process:
         settings: dict[str, Any] = {
             "start": recipe.start and Path(recipe.start).name,
-            "teacher": recipe.teacher and Path(recipe.teacher).name,
+            "teachers": ", ".join(Path(name).name for name in recipe.teachers) or None,
         }
-        settings |= {"lora_rank": recipe.rank, "frozen_layers": model.config.frozen_layers, "sentences": len(train)}
+        settings |= {"lora_rank": recipe.rank, "frozen_layers": model.config.frozen_layers, "sentences": len(targets)}
         settings |= asdict(schedule) | {"checkpoint_seconds": None}
         results = []
         engine = scorer(model)
         if dev:
             f1 = set_decision_rule(model, engine, train, dev)
             settings |= {"chosen_epoch": history.index(max(history)) + 1, "threshold": model.config.threshold}
-            name = "+".join(Path(name).name for name in recipe.dev or recipe.data)
+            name = "+".join(Path(name).name for name in _dev_names(recipe) or recipe.data)
             words = sum(label != UNKNOWN for sentence in dev for label in sentence["labels"])
             results.append({"dataset": name, "split": "dev", "n": words, "metrics": {"f1": round(100 * f1, 1)}})
             print(f"Development F1 {100 * f1:.1f} at threshold {model.config.threshold}.", file=sys.stderr)
@@ -97,18 +110,26 @@ def _load(recipe: Recipe, seed: int) -> tuple[list[Any], list[Any]]:
     benchmarks = {name for name in [*recipe.data, *recipe.dev] if name in BENCHMARKS}
     if len(benchmarks) > 1:
         raise ValueError("VUA-20's training texts include all of VUA-18's training and development data. Use one.")
-    dev = load_labelled(recipe.dev or sorted(benchmarks), "dev", recipe.encoding)
+    dev = load_labelled(_dev_names(recipe), "dev", recipe.encoding)
     if not dev and not recipe.start:
         train, dev = split_off(train, seed)
     return sample(train, recipe.limit, seed), sample(dev, recipe.limit, seed)
 
 
+def _dev_names(recipe: Recipe) -> list[str]:
+    return recipe.dev or [name for name in dict.fromkeys(recipe.data) if name in BENCHMARKS]
+
+
 def _starting_model(recipe: Recipe) -> MelBertForMetaphorDetection:
     if recipe.start:
-        return MelBertForMetaphorDetection.from_pretrained(locate(recipe.start))
-    model = MelBertForMetaphorDetection.from_base(recipe.base)
+        model = MelBertForMetaphorDetection.from_pretrained(locate(recipe.start))
+    else:
+        model = MelBertForMetaphorDetection.from_base(recipe.base)
+    if recipe.layers:
+        model.keep_layers(recipe.layers)
     layers = len(layer_stack(model.encoder))
-    model.config.frozen_layers = layers // 3 if recipe.frozen_layers is None else recipe.frozen_layers
+    if not recipe.start:
+        model.config.frozen_layers = layers // 3 if recipe.frozen_layers is None else recipe.frozen_layers
     if not 0 <= model.config.frozen_layers < max(layers, 1):
-        raise ValueError(f"{recipe.base} has {layers} layers, so {recipe.frozen_layers} cannot be frozen.")
+        raise ValueError(f"The encoder has {layers} layers, so {model.config.frozen_layers} cannot be frozen.")
     return model

@@ -1,51 +1,55 @@
-"""A trained model's scores as further targets: to distil it, or to keep what it knows while it is being corrected."""
+"""Distillation: trained models' scores as targets, on labelled sentences or on plain text."""
 
-from collections import Counter
+import hashlib
+import json
 from collections.abc import Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
+from tqdm import tqdm
 
 from ...corpus.english import UNKNOWN
+from ...corpus.files.disk import write_whole
+from ...corpus.sources import cache_folder
 from ...modeling.melbert import POS_TAGS
+from ...pipelines.batching import groups
 from ...pipelines.detection.scoring import Scorer
 from .calibration import sigmoid
 
-OVERRULED = 0.6  # the share of a part of speech's flagged words that must be corrected for it to count as a rule
+CHUNK_TOKENS = 10_000
 
 
-def distil(teacher: Scorer, sentences: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Sentences whose labels are averaged with the teacher's scores, which also stand in for unknown labels."""
-    output = teacher([sentence["words"] for sentence in sentences])
-    labels, scores = _labels(sentences), sigmoid(output.logits)
-    return _relabelled(sentences, np.where(labels == UNKNOWN, scores, (labels + scores) / 2), output.pos)
+def distil(teachers: Sequence[Scorer], sentences: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Sentences whose labels are averaged with the teachers' score, which also stands in for unknown labels."""
+    chunks = list(groups((sentence["words"] for sentence in sentences), len, CHUNK_TOKENS))
+    opinions = [[_opinion(teacher, chunk) for chunk in tqdm(chunks, "Asking a teacher")] for teacher in teachers]
+    logits = np.mean([np.concatenate([part["logits"] for part in parts]) for parts in opinions], axis=0)
+    labels, scores = labels_of(sentences), sigmoid(logits)
+    tags = np.concatenate([part["pos"] for part in opinions[0]])
+    return relabelled(sentences, np.where(labels == UNKNOWN, scores, (labels + scores) / 2), tags)
 
 
-def anchor(model: Scorer, sentences: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Sentences in which unlabelled words hold the model to its present scores.
-
-    Without this, a few hundred corrections drag every other word along with them. Words that the corrections speak
-    against are left free: a corrected word in the same part of speech, and a part of speech that is overruled.
-    """
-    output = model([sentence["words"] for sentence in sentences])
-    labels, flagged = _labels(sentences), output.scores >= model.model.config.threshold
-    tokens = (pair for sentence in sentences for pair in zip(sentence["words"], sentence["pos"], strict=True))
-    uses = [(word.lower(), given or POS_TAGS[guess]) for (word, given), guess in zip(tokens, output.pos, strict=True)]
-    known = labels != UNKNOWN
-    corrected = known & (flagged != (labels == 1))
-    checked, rejected = Counter(output.pos[known & flagged].tolist()), Counter(output.pos[corrected & flagged].tolist())
-    corrected_uses = set(compress(uses, corrected))
-    free = np.isin(output.pos, [pos for pos in checked if rejected[pos] > OVERRULED * checked[pos]])
-    free |= np.array([use in corrected_uses for use in uses])
-    return _relabelled(sentences, np.where(known | free, labels, sigmoid(output.logits)), output.pos)
+def _opinion(teacher: Scorer, sentences: list[list[str]]) -> dict[str, NDArray]:
+    """A teacher's logits and tags. They are kept on disk, for a run that resumes and for other students."""
+    config = teacher.model.config
+    key = json.dumps([teacher.model.fingerprint, config.slope, config.intercept, config.rules, sentences])
+    file = cache_folder("teachers", f"v1-{hashlib.sha256(key.encode()).hexdigest()[:24]}.safetensors")
+    if not file.exists():
+        output = teacher(sentences)
+        write_whole(file, save({"logits": output.logits, "pos": output.pos.astype(np.uint8)}))
+    return load_file(file)
 
 
-def _labels(sentences: Sequence[dict[str, Any]]) -> np.ndarray:
+def labels_of(sentences: Sequence[dict[str, Any]]) -> NDArray:
+    """Every token's label, through all the sentences."""
     return np.fromiter(chain.from_iterable(sentence["labels"] for sentence in sentences), float)
 
 
-def _relabelled(sentences: Sequence[dict[str, Any]], labels: np.ndarray, tags: np.ndarray) -> list[dict[str, Any]]:
+def relabelled(sentences: Sequence[dict[str, Any]], labels: NDArray, tags: NDArray) -> list[dict[str, Any]]:
+    """The sentences with these labels, and with these tags where they have none."""
     cuts = np.cumsum([len(sentence["words"]) for sentence in sentences])[:-1]
     return [
         {

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from random import Random
 from typing import Any, TypeVar
 
 from accelerate import Accelerator
@@ -15,6 +14,7 @@ from ...corpus.questions import LETTERS, Question, items_of, read_questions
 from ...modeling.adapter import AdapterConfig, LaidaAdapter
 from ...pipelines.components.laida_prompt import Prompt, within_context
 from ...pipelines.llm import Conversation
+from .. import sampling
 from ..finish import check_output, finish
 from ..loop import Schedule
 from .instruction import Backbone, tune
@@ -48,7 +48,7 @@ class Run:
 
     def limited(self, rows: Sequence[Row]) -> Sequence[Row]:
         """All the rows, or a sample of `limit`."""
-        return Random(self.schedule.seed).sample(rows, min(self.limit, len(rows))) if self.limit else rows
+        return sampling.sample(rows, self.limit, self.schedule.seed)
 
 
 def train_writer(run: Run, sample: Path) -> None:
