@@ -1,8 +1,10 @@
 """What the two tasks share: their keywords, the forms of input, batching across documents, and the engine."""
 
+import gc
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -88,7 +90,7 @@ class MetaphorPipeline(Publishable, Pipeline):
     def preprocess(self, input_: Any, options: Any) -> Any: ...
 
     @abstractmethod
-    def _forward(self, documents: list[Any], options: Any) -> Iterable[Any]: ...
+    def _forward(self, documents: list[Any], options: Any) -> list[Any]: ...
 
     @abstractmethod
     def postprocess(self, outcome: Any, options: Any) -> list[dict[str, Any]]: ...
@@ -112,7 +114,9 @@ class MetaphorPipeline(Publishable, Pipeline):
             raise ValueError("Give one column of the table, such as table['text'], or its rows as dicts.")
         documents = (self.preprocess(input_, options) for input_ in inputs)
         for group in groups(documents, lambda document: len(document.text) + 20, self.group_characters):
-            yield from self._forward(group, options)
+            with _collector_paused() if options.llm is None else nullcontext():
+                outcomes = self._forward(group, options)
+            yield from outcomes
 
     @property
     def group_characters(self) -> int:
@@ -136,3 +140,15 @@ class MetaphorPipeline(Publishable, Pipeline):
     def __getstate__(self) -> dict[str, Any]:
         """Engines cannot be pickled, which `datasets.map` does to its function. They are made again on demand."""
         return vars(self) | {"_resources": {}}
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A group makes many small lists and no cycles. Collecting among them takes a third of Python's time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,5 +1,6 @@
 """What the two pipelines share: keywords, forms of input, threads, and registration with transformers."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -134,3 +135,13 @@ for statement in ("import peft", "import evaluate", "import tropekit.modeling.pu
     assert os.wait()[1] == 0, statement
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("collecting", [False, True])
+def test_the_garbage_collector_is_left_as_it_was(detect, collecting):
+    (gc.enable if collecting else gc.disable)()
+    next(detect(iter(["Prices soared.", "Time flies."])))
+    with pytest.raises(ValueError, match="absent"):
+        detect({"text": "Prices soared.", "target": "absent"})
+    assert gc.isenabled() == collecting
+    gc.enable()

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -47,7 +48,8 @@ class WordVectors:
 
     def __call__(self, words: Sequence[Word]) -> Tensor:
         """The vectors (words, hidden) of words that `prepare` was last given."""
-        return self.table[torch.tensor([self.rows[word] for word in words], device=self.table.device)]
+        rows = np.fromiter(map(self.rows.__getitem__, words), np.int64, len(words))
+        return self.table[torch.from_numpy(rows).to(self.table.device)]
 
     @torch.no_grad()
     def prepare(self, words: set[Word]) -> None:

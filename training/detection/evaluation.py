@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from ...corpus.banks import ENGLISH_BANKS, english_bank
 from ...corpus.english import BENCHMARKS, UNKNOWN, LabelledSentence, load_english
 from ...corpus.words import as_typed, is_word
 from ...pipelines.dmd import METHODS
@@ -31,12 +32,17 @@ class Gold:
 
     @classmethod
     def load(cls, name: str, split: str = "test", encoding: str | None = None) -> Self:
-        """A benchmark's split, or a user's labelled file."""
+        """A benchmark's split, a bank, or a user's labelled file."""
         from ...corpus.files.labelled import read_labelled
 
-        if name not in BENCHMARKS and not Path(name).is_file():
+        if name in BENCHMARKS:
+            sentences = load_english(name, split).to_list()
+        elif name in ENGLISH_BANKS:
+            sentences = english_bank(name)
+        elif Path(name).is_file():
+            sentences = read_labelled(name, encoding)
+        else:
             raise ValueError(f"{name!r} is neither a file nor an English benchmark ({', '.join(BENCHMARKS)}).")
-        sentences = load_english(name, split).to_list() if name in BENCHMARKS else read_labelled(name, encoding)
         places = [
             (i, j) for i, row in enumerate(sentences) for j, label in enumerate(row["labels"]) if label != UNKNOWN
         ]
