@@ -54,15 +54,11 @@ def _prepare(args: Namespace, options: dict[str, Any], say: Say) -> tuple[dict[s
     if not args.llm:
         return keywords, 0
 
-    from ..pipelines.dmd import METHODS
+    from ..pipelines.dmd import method_named
     from ..pipelines.llm import as_llm
 
     method, words = options["method"], options["max_llm_words"]
-    if method not in METHODS:
-        raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    calls = method_named(method).most_calls(words)
     keywords |= {"llm": as_llm(args.llm, args.base_url), "method": method}
-    calls = words * METHODS[method].calls
-    if words and METHODS[method].needs_senses:
-        calls += 1  # for the reasoning steps
     say(f"This run may make up to {calls:,} calls to {args.llm}, about {words:,} word(s) in all (--max-llm-words).")
     return keywords, words

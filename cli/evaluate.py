@@ -3,9 +3,12 @@
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from ..corpus.banks import ENGLISH_BANKS
 from ..corpus.english import BENCHMARKS
+from ..hub_cards.bundle import bundled
 from ..pipelines.dmd import METHODS
 from ..pipelines.llm import as_llm
 from ..training.detection.published import MODEL
@@ -18,13 +21,13 @@ TABLES = {
     "table2": [MODEL, *(name for name in METHODS if name not in ("dmd", "implicit", "explicit")), "dmd"],
     "table3": ["zero-shot", "implicit", "explicit", "dmd"],
 }
-DEFAULTS = {"split": "test", "model": "melbert", "unreadable": "model"}
-PAPER = {"model": "melbert-vua18", "examples": "vua18", "unreadable": "wrong"}
+DEFAULTS = {"split": "test", "model": bundled(), "unreadable": "model"}
+PAPER = {"model": bundled("melbert-vua18"), "examples": "vua18", "unreadable": "wrong"}
 CHINESE = ("nlpcc2024", "nlpcc2024-extract", "similes")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    names = ", ".join([*BENCHMARKS, *CHINESE])
+    names = ", ".join([*BENCHMARKS, *ENGLISH_BANKS, *CHINESE])
     parser.add_argument("datasets", nargs="+", metavar="DATASET", help=f"a labelled English file, or one of {names}")
     parser.add_argument("--model", help="a bundled name, a folder or a Hub id")
     parser.add_argument("--split", choices=["train", "dev", "test"], help="default: test")
@@ -98,7 +101,7 @@ def _run_english(args: Namespace) -> None:
         evaluation = Evaluation(pipe, gold, args.typed)
         results = [
             (evaluation.of_model() if name == MODEL else evaluation.of_llm(llm, name, args.runs, args.unreadable))
-            | {"model": args.model, "examples": args.examples}
+            | {"model": args.model.name if isinstance(args.model, Path) else args.model, "examples": args.examples}
             for name in methods
         ]
         if not args.json:

@@ -1,7 +1,6 @@
 """One English set's results as text, in percent."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from .printing import aligned
@@ -38,7 +37,7 @@ def report(results: Sequence[Result]) -> str:
         "",
         *{f"Published rows are not measured here. They are from {row['source']}." for row in quoted.values()},
     ]
-    if first["split"] != "test" and Path(first["dataset"]).name in first["trained_on"]:
+    if first["seen"]:
         lines.append("The model was trained or tuned on this data, so these scores overstate it.")
     return "\n".join([*lines, *(note for result in results for note in _notes(result))]).rstrip()
 

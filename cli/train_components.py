@@ -24,7 +24,9 @@ def add_stages(stages: Any) -> None:
     start.add_argument("--base", default="google-bert/bert-base-chinese", help="a BERT-like encoder")
     start.add_argument("--from", dest="start", metavar="MODEL", help="adapt a trained model, such as components")
     parser.add_argument("--retriever", metavar="MODEL", help="the linguistic encoder to include (default the bundled)")
-    parser.add_argument("--rank", type=positive, default=32, help="LoRA's rank (default 32)")
+    parser.add_argument(
+        "--rank", type=positive, default=32, help="LoRA's rank (default 32; a trained model keeps its own)"
+    )
     parser.add_argument("--folds", type=int, default=3, help="for out-of-fold scores and the judge (default 3)")
     add_training_options(parser)
     parser.set_defaults(stage=run)

@@ -26,7 +26,9 @@ def add_stages(stages: Any) -> None:
     )
     parser.add_argument("--unlabelled-limit", type=positive, metavar="N", help="use only its first N sentences")
     method = parser.add_mutually_exclusive_group()
-    method.add_argument("--rank", type=positive, default=32, help="LoRA's rank (default 32)")
+    method.add_argument(
+        "--rank", type=positive, default=32, help="LoRA's rank (default 32; a trained model keeps its own)"
+    )
     method.add_argument("--full", action="store_true", help="train the encoder's own weights, not LoRA")
     parser.add_argument("--layers", type=positive, metavar="N", help="keep only the encoder's first N layers")
     parser.add_argument(
@@ -44,6 +46,12 @@ def run(args: Namespace) -> None:
         raise ValueError("--frozen-layers cannot change in a trained model. Leave it out with --from.")
     if args.unlabelled and not args.teacher:
         raise ValueError("--unlabelled needs a --teacher to label the text.")
+    if args.unlabelled_limit and not args.unlabelled:
+        raise ValueError("--unlabelled-limit needs --unlabelled.")
+    if args.start and args.layers and not args.teacher:
+        raise ValueError(
+            "A trained model that loses layers must learn again. Name a --teacher, such as the model itself."
+        )
     default = FROM_TRAINED if args.start and not args.teacher else FROM_BASE
     schedule = schedule_from(args, replace(default, learning_rate=FULL_LEARNING_RATE) if args.full else default)
     rank = None if args.full else args.rank

@@ -26,8 +26,6 @@ from .sources import read_source
 if TYPE_CHECKING:
     from datasets import Dataset
 
-__all__ = ["CORPORA", "load_chinese", "normalised", "read_corpus", "read_passages"]
-
 SPLITS = ("train", "dev", "test")
 CORPORA = {"cmdag": SPLITS, "similes": SPLITS, "cmre": SPLITS, "nlpcc2024": ("dev", "test"), "distractors": ("train",)}
 CMRE_KINDS = {"喻体": "vehicle", "喻体动作": "action", "喻体部件": "part", "喻体属性": "attribute"}

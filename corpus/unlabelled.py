@@ -17,13 +17,16 @@ LENGTHS = range(4, 46)  # in words
 
 
 def load_unlabelled(names: Sequence[str], encoding: str | None = None) -> list[LabelledSentence]:
-    """The sentences of `MIX`, and of any files or folders that `tropekit detect` reads."""
-    sentences = _mix() if MIX in names else []
+    """The sentences of any files or folders that `tropekit detect` reads, and then those of `MIX`."""
+    sentences = []
     if paths := [Path(name) for name in names if name != MIX]:
         for document in read_documents(find_files(paths, None, _say), Reading(encoding=encoding), _say):
             if isinstance(document, ValueError):
                 raise document
-            sentences += [sentence.tokens for sentence in split_sentences(document.text)]
+            sentences += [sentence.tokens for sentence in split_sentences(document.masked)]
+        if not sentences:
+            raise ValueError(f"There is no text in {', '.join(map(str, paths))}.")
+    sentences += _mix() if MIX in names else []
     return [labelled(words, [UNKNOWN] * len(words)) for words in sentences]
 
 

@@ -16,9 +16,3 @@ def bundled(name: str = "melbert") -> Path:
     if name not in BUNDLED:
         raise ValueError(f"There is no bundled model named {name!r}. Choose from {', '.join(BUNDLED)}.")
     return Path(__file__).with_name("bundled") / BUNDLED[name]
-
-
-def locate(name: str | Path) -> str:
-    """Where to load a model from: a folder or Hub id as it is, a bundled name as its folder."""
-    is_bundled = isinstance(name, str) and name in BUNDLED and not Path(name, "config.json").exists()
-    return str(bundled(str(name)) if is_bundled else name)

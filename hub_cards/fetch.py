@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import CheckpointError
-from .bundle import locate
+from .bundle import BUNDLED, bundled
 from .folders import LAYOUT, kind_of
 
 # These hold for every repository, so they also go to whatever a model, adapter or pipeline loads later.
@@ -31,7 +31,8 @@ def fetch(name: str | Path, *, subfolder: str | None = None, files: Sequence[str
 
 def local_folder(name: str | Path) -> Path:
     """Where `name` would be on this machine. A saved folder comes before a bundled model of the same name."""
-    return Path(name if kind_of(Path(name)) else locate(name)).expanduser()
+    is_bundled = isinstance(name, str) and name in BUNDLED and not kind_of(Path(name))
+    return bundled(str(name)) if is_bundled else Path(name).expanduser()
 
 
 def is_hub_id(name: object) -> bool:

@@ -165,11 +165,18 @@ class DeltaModel(Publishable, PreTrainedModel):
         if not 0 < count <= (layers := len(layer_stack(self.encoder))):
             raise ValueError(f"The encoder has {layers} layers, so {count} cannot be kept.")
         adds_up = self.is_base_plus_lora
+        if count < layers:
+            self.config.encoder_edit = f"{self.encoder_edit or ''}:{count}"
         keep_layers(self.encoder, count)
         self.config.encoder_config.num_hidden_layers = count
         kept = dict(self.named_modules())
         lora = {key: factor for key, factor in self.lora.items() if key.rpartition(".")[0] in kept}
         self.note_lora(lora if adds_up else None)
+
+    @property
+    def lora_rank(self) -> int | None:
+        """The rank of the factors in `lora`, if there are any."""
+        return next((len(factor) for key, factor in self.lora.items() if key.endswith("lora_A")), None)
 
     def heads(self) -> dict[str, Tensor]:
         """Every weight outside the encoder."""

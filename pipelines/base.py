@@ -114,7 +114,7 @@ class MetaphorPipeline(Publishable, Pipeline):
             raise ValueError("Give one column of the table, such as table['text'], or its rows as dicts.")
         documents = (self.preprocess(input_, options) for input_ in inputs)
         for group in groups(documents, lambda document: len(document.text) + 20, self.group_characters):
-            with _collector_paused() if options.llm is None else nullcontext():
+            with _collector_paused() if options.llm is None and not options.explain else nullcontext():
                 outcomes = self._forward(group, options)
             yield from outcomes
 
@@ -145,8 +145,8 @@ class MetaphorPipeline(Publishable, Pipeline):
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A group makes many small lists and no cycles. Collecting among them takes a third of Python's time."""
-    was_on = gc.isenabled()
-    gc.disable()
+    if was_on := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -36,7 +36,7 @@ def pipeline(task: str, model: Any = None, **keywords: Any) -> Any:
     loading = dict(keywords.pop("model_kwargs", None) or {})
     loading |= {key: keywords.pop(key) for key in HUB_KEYWORDS if key in keywords}
     if model is None or isinstance(model, str | Path):
-        model = pipeline_class.model_class.from_pretrained(default if model is None else model, **loading)
+        model = pipeline_class.model_class.from_pretrained(bundled(default) if model is None else model, **loading)
     return pipeline_class(model, task=task, **hub_access(loading), **keywords)
 
 

@@ -50,6 +50,12 @@ def test_scores_are_the_same_alone_and_in_a_batch():
         assert [row["score"] for row in detect(text)] == pytest.approx([row["score"] for row in batched], abs=2e-3)
 
 
+def test_a_folder_of_the_same_name_does_not_replace_the_default(tiny_melbert, tmp_path, monkeypatch):
+    shutil.copytree(tiny_melbert, tmp_path / "melbert")
+    monkeypatch.chdir(tmp_path)
+    assert pipeline("metaphor-detection").model.config.base_model == "FacebookAI/roberta-base"
+
+
 def test_an_essay():
     essay = "今天早上我和妈妈去了公园。湖水像一面镜子，十分平静。我們坐船回家。天上的白雲像棉花糖。"
     rows = sorted(pipeline("metaphor-components")(essay), key=lambda row: row["spans"]["vehicle"])

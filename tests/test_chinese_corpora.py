@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 
 from tropekit.corpus import chinese
-from tropekit.corpus.chinese import load_chinese, normalised, read_corpus, read_passages
+from tropekit.corpus.chinese import load_chinese, read_corpus, read_passages
 from tropekit.corpus.cmdag import metaphors_of, without_debris
-from tropekit.corpus.passages import located, same_passage
+from tropekit.corpus.passages import located, normalised, same_passage
 
 PARTS = ("tenor", "vehicle", "ground")
 

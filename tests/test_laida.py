@@ -168,10 +168,10 @@ def test_a_local_model_gives_its_likelihoods_for_the_letters(count):
 
 def test_the_loss_is_that_of_full_logits_with_the_prompt_masked():
     model, _ = tiny_llm()
-    batch = [instruction.Example([5, 6, 7, 8, 9], [10, 2], ""), instruction.Example([11], [12, 13, 2], "")]
+    batch = [instruction.Example([5, 6, 7, 8, 9], [10, 2]), instruction.Example([11], [12, 13, 2])]
     total = sum(
         model(torch.tensor([prompt + reply]), labels=torch.tensor([[-100] * len(prompt) + reply])).loss * len(reply)
-        for prompt, reply, _ in batch
+        for prompt, reply in batch
     )
     widths = []
     model.lm_head.register_forward_hook(lambda module, inputs, output: widths.append(output.shape[1]))

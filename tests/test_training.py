@@ -21,6 +21,7 @@ from tropekit.training.components.data import Lesson, question
 from tropekit.training.components.heads import fit_components, fit_judge
 from tropekit.training.detection.calibration import best_threshold, calibrate, sigmoid
 from tropekit.training.detection.correcting import anchor, learn_rules
+from tropekit.training.detection.data import has_seen
 from tropekit.training.detection.decision import set_decision_rule
 from tropekit.training.frozen import remembered
 from tropekit.training.loop import Schedule, fit
@@ -55,9 +56,19 @@ class Line(torch.nn.Module):
         return self
 
 
-def fit_line(model, output, score=None, epochs=3):
+def fit_line(model, output, score=None, epochs=3, origin=None):
     schedule = Schedule(epochs=epochs, learning_rate=0.2, batch_size=2, average=0.3, checkpoint_seconds=0)
-    fit(model, range(10), [1] * 10, lambda xs: {"x": torch.tensor(xs) / 5}, schedule, output, Accelerator(), score)
+    fit(
+        model,
+        range(10),
+        [1] * 10,
+        lambda xs: {"x": torch.tensor(xs) / 5},
+        schedule,
+        output,
+        Accelerator(),
+        score,
+        origin,
+    )
     return model.slope.item()
 
 
@@ -66,6 +77,8 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
         fit_line(Line(fail_at=8), tmp_path / "broken")
     with pytest.raises(ValueError, match="other data or settings"):
         fit_line(Line(), tmp_path / "broken", epochs=4)
+    with pytest.raises(ValueError, match="other data or settings"):
+        fit_line(Line(), tmp_path / "broken", origin="other weights")
     resumed = Line()
     assert fit_line(resumed, tmp_path / "broken") == fit_line(Line(), tmp_path / "whole")
     assert resumed.calls == 15 - 7
@@ -137,12 +150,14 @@ def test_a_delta_with_fewer_layers_loads_as_it_was_saved(tiny_base, tmp_path, mo
     layers = [f"encoder.encoder.layer.{layer}.attention.self.value" for layer in range(3)]
     shapes = {"lora_A": (2, 32), "lora_B": (32, 2)}
     model.merge_lora({f"{layer}.{side}": torch.randn(shape) for layer in layers for side, shape in shapes.items()})
+    whole = model.fingerprint
     model.keep_layers(2)
     monkeypatch.chdir(Path(tiny_base).parent)
     model.config.base_model = Path(tiny_base).name  # an absolute path would be saved merged
     model.save_pretrained(tmp_path / "model")
     loaded = MelBertForMetaphorDetection.from_pretrained(tmp_path / "model")
-    assert loaded.config.is_delta and len(loaded.lora) == 4
+    assert loaded.config.is_delta and len(loaded.lora) == 4 and loaded.lora_rank == 2
+    assert loaded.fingerprint == model.fingerprint != whole
     assert Scorer(loaded)([WORDS]).logits == pytest.approx(Scorer(model)([WORDS]).logits, abs=1e-5)
     with pytest.raises(ValueError, match="has 2 layers"):
         loaded.keep_layers(3)
@@ -228,6 +243,12 @@ def test_a_rule_is_saved_and_touches_only_its_part_of_speech(tiny_melbert, tmp_p
 def test_unusable_data_is_refused(tmp_path, capsys, data, message):
     assert main(["train", "melbert", "--data", data, "-o", str(tmp_path / "model")]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_sets_that_a_model_has_seen_are_known():
+    facts = {"data": ["vua20"], "results": [{"dataset": "mine.csv+english-dev"}]}
+    assert has_seen(facts, "vua18", "dev") and has_seen(facts, "work/mine.csv", None)
+    assert not has_seen(facts, "vua18", "test") and not has_seen(facts, "other.csv", None)
 
 
 def test_index_command(tiny_melbert, tiny_components, tmp_path):

@@ -92,6 +92,11 @@ def test_starter_banks_are_large_and_balanced():
     assert len(chinese_bank()) >= 300
 
 
+def test_the_development_bank_is_unseen():
+    keys = {name: {tuple(map(str.lower, row["words"])) for row in english_bank(name)} for name in ENGLISH_BANKS}
+    assert not keys.pop("english-dev") & set().union(*keys.values())
+
+
 def test_banks_share_no_sentence_with_a_test_set(corpora):
     def key(row):
         return " ".join(filter(is_word, row["words"])).lower()

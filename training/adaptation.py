@@ -40,8 +40,8 @@ def adapted(model: DeltaModel, rank: int | None, device: torch.device) -> Iterat
 @contextmanager
 def _lora(model: DeltaModel, rank: int, int8: bool) -> Iterator[None]:
     encoder, is_delta = model.encoder, model.is_base_plus_lora
+    rank = (model.lora_rank if is_delta else None) or rank
     earlier = model.unmerge_lora() if is_delta else {}
-    rank = next((len(factor) for key, factor in earlier.items() if key.endswith("lora_A")), rank)
     targets = [name for name, part in encoder.named_modules() if type(part) is nn.Linear and part.weight.requires_grad]
     inject_adapter_in_model(
         LoraConfig(r=rank, lora_alpha=model.config.lora_scale * rank, target_modules=targets), encoder

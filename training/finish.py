@@ -20,12 +20,12 @@ def check_output(output: str | Path, kind: str | None = None, push_to_hub: str |
 
 def finish(artifact: Any, output: str | Path, accelerator: Any, push_to_hub: str | None = None) -> None:
     """On the main process only, save anything that has `save_pretrained`, and push it if a repository is named."""
-    if not accelerator.is_main_process:
-        return
-    artifact.save_pretrained(output)
-    discard_checkpoint(Path(output))
-    print(f"Saved to {output}.", file=sys.stderr)
-    if push_to_hub:
+    if accelerator.is_main_process:
+        artifact.save_pretrained(output)
+        discard_checkpoint(Path(output))
+        print(f"Saved to {output}.", file=sys.stderr)
+    accelerator.wait_for_everyone()  # a later stage may load it
+    if push_to_hub and accelerator.is_main_process:
         try:
             publish(Path(output), push_to_hub)
         except (TropekitError, ValueError, OSError) as error:

@@ -55,19 +55,23 @@ def fit(
     output: Path,
     accelerator: Accelerator,
     score: Callable[[], float] | None = None,
+    origin: Any = None,
 ) -> list[float]:
     """Train the parameters that require gradients on `model(**collate(batch)).loss`.
 
     `score` rates the model on development data after each epoch. The model is left, in eval mode, with the weights of
     the best epoch, or else the last. Returns each epoch's score, or its mean loss if there is no `score`.
 
-    Progress is kept in `<output>.checkpoint` until `discard_checkpoint`; the same call carries on from it.
+    Progress is kept in `<output>.checkpoint` until `discard_checkpoint`; the same call carries on from it. `origin`
+    is plain data that names the starting weights, so that a checkpoint from other ones is refused.
     """
     if not examples:
         raise ValueError("There is nothing to train on: no example has a label.")
     weights = {name: weight for name, weight in model.to(accelerator.device).named_parameters() if weight.requires_grad}
     optimizer = torch.optim.AdamW(weights.values(), weight_decay=schedule.weight_decay, fused=True)
-    state = _State(weights, optimizer, _checkpoint(output), _run_id(weights, examples, schedule, accelerator))
+    state = _State(
+        weights, optimizer, _checkpoint(output), _run_id(weights, [origin, *examples], schedule, accelerator)
+    )
     wrapped = accelerator.prepare_model(model)
     epochs = [_plan(lengths, schedule, epoch, accelerator) for epoch in range(schedule.epochs)]
     total = sum(map(len, epochs))

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from ...corpus.chinese import read_corpus
 from ...corpus.passages import same_passage
 from ...corpus.sources import cache_folder
+from ...corpus.triples import Triple
 from ...modeling.engine import choose_precision, tuned
 from ...modeling.index import ExampleIndex, as_index
 from ...modeling.linguistic import LinguisticEncoder, mean_of_tokens
@@ -22,7 +23,6 @@ from ..batching import inference_batches, pad
 
 MODES = ("gat", "bert", "random", "fixed", "none")
 MAX_TOKENS = 256
-_PARTS = ("tenor", "vehicle", "ground")
 _QUERIES_AT_ONCE = 512
 
 Example = dict[str, Any]
@@ -138,7 +138,7 @@ class Retriever:
                 raise ValueError("This linguistic encoder has no bank of examples. Pass examples='cmdag' or an index.")
             return self.encoder.index
         bank = as_index(self.examples, "cmdag", **self.encoder.hub_access)
-        if missing := [name for name in ("text", *_PARTS) if name not in bank.rows.column_names]:
+        if missing := [name for name in ("text", *Triple._fields) if name not in bank.rows.column_names]:
             raise ValueError(f"This index is not a bank of Chinese metaphors: its rows have no {missing[0]}.")
         return bank
 
@@ -164,7 +164,7 @@ class Retriever:
 
 def _examples_of(rows: Iterable[Mapping[str, Any]]) -> list[Example]:
     examples = [
-        {"text": row["text"], **{part: metaphor.get(part) for part in _PARTS}}
+        {"text": row["text"], **{part: metaphor.get(part) for part in Triple._fields}}
         for row in rows
         for metaphor in row.get("metaphors", [row])
         if metaphor.get("kind", "vehicle") == "vehicle" and (metaphor.get("tenor") or metaphor.get("vehicle"))

@@ -16,7 +16,7 @@ from ...modeling.engine import tuned
 from ...modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
 from ..base import MetaphorPipeline, Options
 from ..dictionaries import Dictionary, as_dictionary, senses_for
-from ..dmd import METHODS, Query, decide
+from ..dmd import METHODS, Query, decide, method_named
 from ..llm import as_llm
 from .annotation import Annotation
 from .datastore import open_datastore
@@ -43,8 +43,8 @@ class DetectionOptions(Options):
         super().__post_init__()
         if self.num_examples < 0 or self.max_llm_words < 0:
             raise ValueError("num_examples and max_llm_words cannot be negative.")
-        if self.method not in (None, *METHODS):
-            raise ValueError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        if self.method is not None:
+            method_named(self.method)
 
 
 @dataclass

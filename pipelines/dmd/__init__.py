@@ -21,6 +21,10 @@ class Method(NamedTuple):
     needs_examples: bool = False
     needs_senses: bool = False
 
+    def most_calls(self, words: int) -> int:
+        """The calls that so many words take if no reply is cached."""
+        return words and words * self.calls + self.needs_senses
+
 
 METHODS = {
     "dmd": Method(views.dmd, 3, needs_examples=True, needs_senses=True),
@@ -36,8 +40,14 @@ METHODS = {
 }
 
 
+def method_named(name: str) -> Method:
+    """One of `METHODS`."""
+    if name not in METHODS:
+        raise ValueError(f"Unknown method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
 def decide(llm: LLM, queries: Sequence[Query], method: str = "dmd", run: int = 0) -> list[Decision]:
     """A decision for each query. Each `run` has its own cached replies."""
-    if method not in METHODS:
-        raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
-    return METHODS[method].ask(Asker(llm, queries, run)) if queries else []
+    ask = method_named(method).ask
+    return ask(Asker(llm, queries, run)) if queries else []

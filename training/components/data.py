@@ -63,6 +63,7 @@ def _as_written(text: str, phrase: str, least: float) -> str:
 
 
 def _bank(name: str, rng: random.Random) -> Iterator[Lesson]:
+    """Each bank brings all the literal sentences, lest their common style be learned as a sign of metaphor."""
     yield from (question(row["text"], as_triple(row), row["distractors"]) for row in chinese_bank(name))
     yield from (Lesson(text, []) for text in chinese_literal())
 

@@ -45,8 +45,9 @@ def fit_components(
         labels = {name: target.to(device) for name, target in _labels(batch).items()}
         return {**maker.collate([example.pieces for example in batch], device), "labels": labels}
 
+    lengths, origin = [len(e.pieces.input_ids) for e in examples], (model.config.base_model, model.fingerprint)
     with adapted(model.to(device), rank, device):
-        fit(model, examples, [len(e.pieces.input_ids) for e in examples], collate, schedule, output, accelerator)
+        fit(model, examples, lengths, collate, schedule, output, accelerator, origin=origin)
 
 
 def fit_judge(tables: Sequence[NDArray]) -> NDArray:

@@ -20,7 +20,7 @@ from accelerate.utils import set_seed
 from numpy.typing import NDArray
 
 from ...corpus.chinese import read_corpus
-from ...hub_cards.bundle import locate
+from ...hub_cards.bundle import bundled
 from ...modeling.components import MetaphorComponentsModel
 from ...modeling.engine import choose_precision, layer_stack, tuned
 from ...modeling.linguistic import LinguisticEncoder
@@ -94,7 +94,7 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
         print(f"Out of fold: {metrics}", file=sys.stderr)
     # With --from, only the literal sentences of `pretrain` are used, but that is training on it too.
     sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.pretrain + recipe.data)]
-    settings = {"lora_rank": recipe.rank, "folds": recipe.folds, "threshold": model.config.threshold}
+    settings = {"lora_rank": model.lora_rank, "folds": recipe.folds, "threshold": model.config.threshold}
     settings |= {"pretraining_sentences": len(background), "sentences": len(lessons), **asdict(schedule)}
     settings = {name: value for name, value in settings.items() if value is not None and name != "checkpoint_seconds"}
     model.facts = {
@@ -108,12 +108,12 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
 
 def _starting_model(recipe: Recipe) -> MetaphorComponentsModel:
     if recipe.start:
-        model = MetaphorComponentsModel.from_pretrained(locate(recipe.start))
+        model = MetaphorComponentsModel.from_pretrained(recipe.start)
     else:
         model = MetaphorComponentsModel.from_base(recipe.base)
         model.config.frozen_layers = len(layer_stack(model.encoder)) // 3
     if recipe.retriever or not recipe.start:
-        model.retriever = LinguisticEncoder.from_pretrained(locate(recipe.retriever or "linguistic-encoder"))
+        model.retriever = LinguisticEncoder.from_pretrained(recipe.retriever or bundled("linguistic-encoder"))
     return model
 
 

@@ -4,19 +4,18 @@ import random
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ...corpus.banks import ENGLISH_BANKS, english_bank
-from ...corpus.english import BENCHMARKS, UNKNOWN, LabelledSentence, load_english
+from ...corpus.english import BENCHMARKS, UNKNOWN, LabelledSentence
 from ...corpus.words import as_typed, is_word
 from ...pipelines.dmd import METHODS
 from ...pipelines.llm import LLM
 from ..metrics import calibration_error, mean_and_deviation
+from .data import has_seen, read_sentences
 from .published import MODEL, published
 
 
@@ -33,16 +32,7 @@ class Gold:
     @classmethod
     def load(cls, name: str, split: str = "test", encoding: str | None = None) -> Self:
         """A benchmark's split, a bank, or a user's labelled file."""
-        from ...corpus.files.labelled import read_labelled
-
-        if name in BENCHMARKS:
-            sentences = load_english(name, split).to_list()
-        elif name in ENGLISH_BANKS:
-            sentences = english_bank(name)
-        elif Path(name).is_file():
-            sentences = read_labelled(name, encoding)
-        else:
-            raise ValueError(f"{name!r} is neither a file nor an English benchmark ({', '.join(BENCHMARKS)}).")
+        sentences = read_sentences(name, split, encoding)
         places = [
             (i, j) for i, row in enumerate(sentences) for j, label in enumerate(row["labels"]) if label != UNKNOWN
         ]
@@ -73,7 +63,7 @@ class Gold:
         """The LLM calls that a method makes if none is cached."""
         if method == MODEL:
             return 0
-        return int(self.is_word.sum()) * METHODS[method].calls * runs + METHODS[method].needs_senses
+        return METHODS[method].most_calls(int(self.is_word.sum()) * runs)
 
 
 class Prediction(NamedTuple):
@@ -141,6 +131,7 @@ class Evaluation:
             "genres": {} if gold.sampled else _densities(gold, np.mean(runs, axis=0)),
             "precision": self.pipe.precision,
             "trained_on": list(self.pipe.model.facts.get("data", ())),
+            "seen": has_seen(self.pipe.model.facts, self.gold.name, self.gold.split),
             "published": published(gold.name, gold.split or "", method),
         }
 

@@ -41,7 +41,7 @@ def fit_melbert(
     accelerator: Accelerator,
 ) -> list[float]:
     """Train on labelled sentences, which may carry `weights`. Returns each epoch's F1 on `dev`, if there is one."""
-    device = accelerator.device
+    device, origin = accelerator.device, (model.config.base_model, model.fingerprint)
     with adapted(model.to(device), rank, device):
         scorer = Scorer(model)
         examples = list(_examples(scorer, train))
@@ -68,7 +68,9 @@ def fit_melbert(
             scorer.word_vectors.prepare({word.alone for example in examples for word in example.window.words})
         lengths = [len(example.window.ids) for example in examples]
         with remembered(model.encoder, model.config.frozen_layers if schedule.epochs > 1 else 0):
-            return fit(model, examples, lengths, collate, schedule, output, accelerator, dev_f1 if dev else None)
+            return fit(
+                model, examples, lengths, collate, schedule, output, accelerator, dev_f1 if dev else None, origin
+            )
 
 
 def _examples(scorer: Scorer, sentences: Sentences) -> Iterable[Example]:

@@ -11,7 +11,6 @@ from accelerate.utils import set_seed
 from ...corpus.banks import english_bank
 from ...corpus.english import BENCHMARKS, UNKNOWN
 from ...corpus.unlabelled import load_unlabelled
-from ...hub_cards.bundle import locate
 from ...modeling.engine import choose_precision, layer_stack, tuned
 from ...modeling.melbert import MelBertForMetaphorDetection
 from ...pipelines.detection.datastore import build_datastore
@@ -60,12 +59,15 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
         return Scorer(tuned(model.to(accelerator.device), choose_precision(None, accelerator.device)))
 
     model, targets = _starting_model(recipe), train
-    sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.data + recipe.unlabelled)]
-    if recipe.teachers:
-        teachers = [scorer(MelBertForMetaphorDetection.from_pretrained(locate(name))) for name in recipe.teachers]
-        sources += [name for teacher in teachers for name in teacher.model.facts.get("data", [])]
-        text: list[Any] = load_unlabelled(recipe.unlabelled, recipe.encoding)[: recipe.limit or recipe.unlabelled_limit]
-        targets = train + distil(teachers, text) if text else distil(teachers, train)
+    teachers = [MelBertForMetaphorDetection.from_pretrained(name) for name in recipe.teachers]
+    inherited = [name for earlier in (model, *teachers) for name in earlier.facts.get("data", [])]
+    sources = [*inherited, *(Path(name).name for name in recipe.data + recipe.unlabelled)]
+    if "vua20" in sources and "vua18" in _dev_names(recipe):
+        raise ValueError("A model trained on VUA-20 has seen VUA-18's development data. Develop on vua20 instead.")
+    if teachers:
+        text: list[Any] = load_unlabelled(recipe.unlabelled, recipe.encoding)[: recipe.unlabelled_limit][: recipe.limit]
+        taught = distil(list(map(scorer, teachers)), text or train)
+        targets = train + taught if text else taught
         del teachers
     elif recipe.start:
         current = scorer(model)
@@ -81,7 +83,11 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
             "start": recipe.start and Path(recipe.start).name,
             "teachers": ", ".join(Path(name).name for name in recipe.teachers) or None,
         }
-        settings |= {"lora_rank": recipe.rank, "frozen_layers": model.config.frozen_layers, "sentences": len(targets)}
+        settings |= {
+            "lora_rank": model.lora_rank,
+            "frozen_layers": model.config.frozen_layers,
+            "sentences": len(targets),
+        }
         settings |= asdict(schedule) | {"checkpoint_seconds": None}
         results = []
         engine = scorer(model)
@@ -111,18 +117,20 @@ def _load(recipe: Recipe, seed: int) -> tuple[list[Any], list[Any]]:
     if len(benchmarks) > 1:
         raise ValueError("VUA-20's training texts include all of VUA-18's training and development data. Use one.")
     dev = load_labelled(_dev_names(recipe), "dev", recipe.encoding)
-    if not dev and not recipe.start:
+    if not dev and (recipe.teachers or not recipe.start):
         train, dev = split_off(train, seed)
     return sample(train, recipe.limit, seed), sample(dev, recipe.limit, seed)
 
 
 def _dev_names(recipe: Recipe) -> list[str]:
-    return recipe.dev or [name for name in dict.fromkeys(recipe.data) if name in BENCHMARKS]
+    if recipe.dev or (recipe.start and not recipe.teachers):
+        return recipe.dev
+    return [name for name in dict.fromkeys(recipe.data) if name in BENCHMARKS]
 
 
 def _starting_model(recipe: Recipe) -> MelBertForMetaphorDetection:
     if recipe.start:
-        model = MelBertForMetaphorDetection.from_pretrained(locate(recipe.start))
+        model = MelBertForMetaphorDetection.from_pretrained(recipe.start)
     else:
         model = MelBertForMetaphorDetection.from_base(recipe.base)
     if recipe.layers:

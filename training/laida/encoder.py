@@ -69,18 +69,17 @@ def fit_encoder(
     lengths = sentences.lengths(train)
     if POSITIVE_SHARE * ((schedule.batch_size or schedule.batch_tokens // max(lengths)) - 1) < 1:
         raise ValueError("Positives are a fifth of a batch, so a batch needs at least 6 sentences. Make it larger.")
-    # `fit` knows a run by its examples: with these in them, it will not resume one that had other settings.
-    settings = model.config.base_model, model.config.delta, model.config.contrastive_loss
-    examples = [(number, sentences.parses[number], settings) for number in train]
+    origin = model.config.base_model, model.config.delta, model.config.contrastive_loss
+    examples = [(number, sentences.parses[number]) for number in train]
 
     def collate(batch: list[tuple]) -> dict[str, Tensor]:
-        numbers = [number for number, *_ in batch]
+        numbers = [number for number, _ in batch]
         return {**sentences.inputs(numbers, device), "labels": positives(sentences.profiles[numbers]).to(device)}
 
     def score() -> float:
         return _gat_likeness(model, sentences, "dev").mean().item()
 
-    return fit(model, examples, lengths, collate, schedule, output, accelerator, score)
+    return fit(model, examples, lengths, collate, schedule, output, accelerator, score, origin)
 
 
 def compare(model: LinguisticEncoder, sentences: Sentences, split: str) -> dict[str, tuple[float, float]]:

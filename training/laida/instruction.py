@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,11 +45,10 @@ class Backbone:
 
 
 class Example(NamedTuple):
-    """Token ids. `origin` names the starting weights, so that a checkpoint from other ones is not resumed."""
+    """Token ids."""
 
     prompt: Sequence[int]
     reply: Sequence[int]
-    origin: str
 
 
 class ReplyLoss(nn.Module):
@@ -95,7 +94,7 @@ def tune(
     chat = backbone.chat
     end = [] if chat.tokenizer.eos_token_id is None else [chat.tokenizer.eos_token_id]
     examples = [
-        Example(array("i", chat.encode(prompt)), chat.tokenizer.encode(reply, add_special_tokens=False) + end, origin)
+        Example(array("i", chat.encode(prompt)), chat.tokenizer.encode(reply, add_special_tokens=False) + end)
         for prompt, reply in pairs
     ]
     lengths = [len(example.prompt) + len(example.reply) for example in examples]
@@ -104,9 +103,8 @@ def tune(
         raise ValueError(f"A prompt and its reply need {longest:,} tokens, more than {backbone.name} reads.")
     torch.manual_seed(schedule.seed)
     model = _with_lora(backbone, accelerator.device)
-    losses = fit(
-        ReplyLoss(model), examples, lengths, lambda b: collate(b, accelerator.device), schedule, output, accelerator
-    )
+    batch = partial(collate, device=accelerator.device)
+    losses = fit(ReplyLoss(model), examples, lengths, batch, schedule, output, accelerator, origin=origin)
     weights = get_peft_model_state_dict(model, save_embedding_layers=False)
     return model.peft_config["default"], {key: weight.cpu().contiguous() for key, weight in weights.items()}, losses
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ...corpus.chinese import normalised, read_corpus
+from ...corpus.chinese import read_corpus
+from ...corpus.passages import normalised
 from ...corpus.questions import Item, Question, items_of, read_questions, sample_items, write_questions
 from ...corpus.triples import Triple, as_triple, wording, wordings
 from ..components.distractors import DISTRACTORS, rule_distractors
