@@ -16,6 +16,7 @@ SHARED = 0.1  # the odds that a part lies in the clause of an earlier metaphor
 
 _CLAUSE_ENDS = set("，,。；;！!？?：:")
 _NEVER_FIRST = set("的地得之着了上中里下般与和")
+_NEVER_LAST = {"p", "c", "d", "uj", "ul", "uv", "ud", "uz"}  # jieba's prepositions, conjunctions, adverbs, particles
 _BINDS_NEXT = set("不没无未非被")
 
 
@@ -72,10 +73,12 @@ class _Phrases:
         possible = np.outer(openers, self.letters) & (clause[:, None] == clause)
         self.possible = np.tril(np.triu(possible), MAX_PHRASE - 1)
         self.starts, self.ends = np.zeros((2, len(characters)), bool)
-        for word, start, end in rjieba.tokenize(characters):
+        end = 0
+        for word, tag in rjieba.tag(characters):
+            start, end = end, end + len(word)
             after_binder = characters[start - 1 : start] in _BINDS_NEXT
             self.starts[start] = not (word in _NEVER_FIRST or word[0] in "的般" or after_binder)
-            self.ends[end - 1] = True
+            self.ends[end - 1] = tag not in _NEVER_LAST
 
     def reach(self, anchor: int, anchors: list[int]) -> NDArray:
         """How likely each unit is to belong to the metaphor at `anchor`, given the sentence's other metaphors.

@@ -38,7 +38,7 @@ ADAPTATION = Schedule(epochs=2, learning_rate=2.5e-4)
 # The most lessons that pre-training takes from a corpus. Named twice, a corpus is taken twice.
 SAMPLE_SIZES = {"similes": 4000, "cmdag": 2500}
 LITERAL_SHARE = 0.5  # literal sentences from pre-training that go with each question, lest all become metaphors
-LITERAL_REJECTED = 0.88  # the share of literal development sentences that the threshold must keep out
+LITERAL_REJECTED = 0.87  # the share of literal development sentences that the threshold must keep out
 
 
 @dataclass(frozen=True)
