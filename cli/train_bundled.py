@@ -19,7 +19,8 @@ STAGES = {
     "small": "melbert --data vua20 english-bank --base distilbert/distilroberta-base --teacher {base} "
     "--frozen-layers 1 --epochs 2 --learning-rate 1e-3",
     "melbert": f"melbert --from {{base}} {_DISTILLED} --learning-rate 4e-4",
-    "fast": f"melbert --from {{small}} --layers 5 {_DISTILLED} --learning-rate 8e-4",
+    "five": f"melbert --from {{small}} --layers 5 {_DISTILLED} --learning-rate 8e-4",
+    "fast": f"melbert --from {{five}} --layers 3 {_DISTILLED} --learning-rate 1.2e-3 --seed 1",
     "melbert-vua18": "melbert --data vua18",
     "components": "components",
 }

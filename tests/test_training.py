@@ -101,7 +101,8 @@ def test_calibration_recovers_the_true_curve():
     labels = (rng.random(len(logits)) < truth).astype(int)
     assert calibrate(logits, labels) == pytest.approx((0.5, -1), abs=0.05)
     threshold, f1 = best_threshold(truth, labels)
-    assert threshold == pytest.approx(f1 / 2, abs=0.06)  # the optimum for calibrated scores
+    assert threshold == pytest.approx(f1 / 2, abs=0.08)  # the optimum for calibrated scores
+    assert abs((truth >= threshold).sum() - labels.sum()) < abs((truth >= f1 / 2).sum() - labels.sum())
 
 
 @pytest.mark.parametrize("method", [[], ["--full", "--frozen-layers", "0"]], ids=["lora", "full"])
@@ -181,10 +182,10 @@ def test_bundled_stages_run_in_order_and_only_once(tmp_path):
         add_arguments(parser := ArgumentParser())
         return [parser.parse_args(words).output.name for words in commands("fast", Path("out"), tmp_path / "a b")]
 
-    assert planned() == ["base", "small", "large", "out"]
+    assert planned() == ["base", "small", "large", "five", "out"]
     (tmp_path / "a b/base").mkdir(parents=True)
     (tmp_path / "a b/base/config.json").touch()
-    assert planned() == ["small", "large", "out"]
+    assert planned() == ["small", "large", "five", "out"]
 
 
 def test_the_lexicon_learns_spellings_and_stems_from_other_documents(tiny_melbert):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PULL = 10.0
+AS_GOOD = 0.002  # of F1
 
 
 def calibrate(logits: NDArray, labels: NDArray, *evidence: NDArray) -> NDArray:
@@ -24,12 +25,16 @@ def calibrate(logits: NDArray, labels: NDArray, *evidence: NDArray) -> NDArray:
 
 
 def best_threshold(scores: NDArray, labels: NDArray) -> tuple[float, float]:
-    """The threshold with the best F1 over its neighbourhood, which is steadier than the single best; and its F1."""
+    """A threshold and its F1. Of those whose F1 is as good as the best, it flags the truest number of words.
+
+    F1 is flat near its peak, while densities move with every step. It is averaged over neighbouring thresholds.
+    """
     thresholds = np.linspace(0.05, 0.95, 91)
     flagged = scores >= thresholds[:, None]
     f1 = 2 * (flagged & (labels == 1)).sum(1) / np.maximum(flagged.sum(1) + labels.sum(), 1)
     smoothed = np.convolve(f1, np.ones(15) / 15, mode="same")
-    best = int(np.argmax(smoothed - 1e-6 * abs(thresholds - 0.5)))
+    miscount = abs(flagged.sum(1) - labels.sum()) + abs(thresholds - 0.5)
+    best = int(np.argmin(np.where(smoothed >= smoothed.max() - AS_GOOD, miscount, np.inf)))
     return round(float(thresholds[best]), 2), float(f1[best])
 
 
