@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -33,6 +34,29 @@ def token_batches(
 def inference_batches(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
     """Batches that fill a GPU or, on a CPU, that stay in its cache and waste no more than another batch would cost."""
     return token_batches(lengths, 768, max_padding=32) if device.type == "cpu" else token_batches(lengths, 32768)
+
+
+def run_batches(run: Callable[[list[int]], None], lengths: Sequence[int], device: torch.device) -> None:
+    """Call `run`, without gradients, on each inference batch.
+
+    On a CPU with enough batches, each core takes whole ones. Cores that share a batch spend a fifth of their time
+    waiting for each other.
+    """
+    run, batches, cores = torch.no_grad()(run), inference_batches(lengths, device), torch.get_num_threads()
+    if device.type != "cpu" or not 1 < cores <= len(batches) // 2:
+        for batch in batches:
+            run(batch)
+        return
+    try:
+        with ThreadPoolExecutor(cores, initializer=_use_one_core) as pool:
+            list(pool.map(run, batches))
+    finally:
+        torch.set_num_threads(cores)  # the default for new threads, which the workers changed
+
+
+def _use_one_core() -> None:
+    torch.get_num_threads()  # sets the thread up now; doing so later would undo the next line
+    torch.set_num_threads(1)
 
 
 def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:

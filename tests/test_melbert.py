@@ -1,4 +1,5 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -117,6 +118,21 @@ def test_precision_follows_the_hardware():
     assert choose_precision(torch.float32, torch.device("cpu")) == "float32"
     with pytest.raises(ValueError, match="int4"):
         choose_precision("int4", torch.device("cpu"))
+
+
+def test_cores_share_out_batches_and_change_no_score(model):
+    sentences, before = (
+        [["the", "cat", "sat", "on", "mat"][: 1 + n % 5] * 9 for n in range(200)],
+        torch.get_num_threads(),
+    )
+    scores = []
+    for cores in (1, 2):
+        torch.set_num_threads(cores)
+        scores.append(Scorer(model)(sentences).scores)
+        with ThreadPoolExecutor(1) as pool:
+            assert torch.get_num_threads() == pool.submit(torch.get_num_threads).result() == cores
+    torch.set_num_threads(before)
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
 
 
 def test_inference_batches_waste_little_on_a_cpu():

@@ -1,5 +1,6 @@
 """An encoder's frozen layers give the same output in every epoch, so on a CPU they are run only in the first."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,20 +18,22 @@ class _Memory(nn.Module):
     def __init__(self, layers: nn.ModuleList) -> None:
         super().__init__()
         self.layers = layers
-        self.rows: list[tuple[int, ...]] = []
+        self.batch = threading.local()  # development data is scored in several threads
         self.known: dict[tuple[int, ...], Tensor] = {}
         self.size = 0
 
     def note_batch(self, encoder: nn.Module, args: Any, keywords: dict[str, Tensor]) -> None:
         lengths = keywords["attention_mask"].sum(1).tolist()
-        self.rows = [tuple(ids[:length]) for ids, length in zip(keywords["input_ids"].tolist(), lengths, strict=True)]
+        padded = keywords["input_ids"].tolist()
+        self.batch.rows = [tuple(ids[:length]) for ids, length in zip(padded, lengths, strict=True)]
 
     def forward(self, hidden: Tensor, *args: Any, **keywords: Any) -> Tensor:
-        if all(row in self.known for row in self.rows):
-            return nn.utils.rnn.pad_sequence([self.known[row] for row in self.rows], batch_first=True).to(hidden)
+        rows = self.batch.rows
+        if all(row in self.known for row in rows):
+            return nn.utils.rnn.pad_sequence([self.known[row] for row in rows], batch_first=True).to(hidden)
         for layer in self.layers:
             hidden = layer(hidden, *args, **keywords)
-        for row, states in zip(self.rows, hidden, strict=True):
+        for row, states in zip(rows, hidden, strict=True):
             if self.size < CAPACITY and row not in self.known:
                 self.known[row] = states[: len(row)].half()
                 self.size += self.known[row].numel()

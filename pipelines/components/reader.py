@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ...corpus.triples import Triple, character_f1
-from ..batching import inference_batches
+from ..batching import run_batches
 from .characters import PieceMaker, Reading, question_reading, sentence_readings, simplified
 from .extraction import Found, extract
 
@@ -27,11 +26,11 @@ class Reader:
         self.model = model
         self.maker = PieceMaker(model.tokenizer)
 
-    @torch.no_grad()
     def __call__(self, readings: Sequence[Reading]) -> list[Outcome]:
         pieces = list(map(self.maker, readings))
         outcomes: dict[int, Outcome] = {}
-        for batch in inference_batches([len(item.input_ids) for item in pieces], self.model.device):
+
+        def read(batch: list[int]) -> None:
             output = self.model(**self.maker.collate([pieces[index] for index in batch], self.model.device))
             columns = output.presence.sigmoid(), output.anchors.sigmoid(), output.pointers.softmax(-1), output.options
             for index, presence, anchors, pointers, logits in zip(
@@ -40,6 +39,8 @@ class Reader:
                 reading = readings[index]
                 found = extract(reading, float(presence), anchors, pointers)
                 outcomes[index] = Outcome(found, logits[: len(reading.options)])
+
+        run_batches(read, [len(item.input_ids) for item in pieces], self.model.device)
         return [outcomes[index] for index in range(len(readings))]
 
     def clues(self, texts: Sequence[str], options: Sequence[Sequence[Triple]]) -> list[NDArray]:

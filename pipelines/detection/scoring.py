@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from ..batching import inference_batches
+from ..batching import run_batches
 from .windows import WindowMaker
 from .word_vectors import WordVectors
 
@@ -32,7 +31,6 @@ class Scorer:
         self.word_vectors = WordVectors(model.word_encoder(), self.maker, word_file)
         self._lock = threading.Lock()
 
-    @torch.no_grad()
     def __call__(self, sentences: Sequence[Sequence[str]], vectors: bool = False) -> Scores:
         windows = [window for tokens in sentences if tokens for window in self.maker.windows(tokens)]
         starts = np.cumsum([0, *(len(window.words) for window in windows)])
@@ -43,15 +41,18 @@ class Scorer:
             np.empty(total, np.int64),
             np.empty((total, 2 * self.model.config.head_size * vectors), np.float16),
         )
+
+        def score(batch: list[int]) -> None:
+            chosen = [windows[index] for index in batch]
+            v_t = self.word_vectors([word.alone for window in chosen for word in window.words])
+            output = self.model(**self.maker.collate(chosen, device), v_t=v_t)
+            rows = np.concatenate([np.arange(starts[index], starts[index + 1]) for index in batch])
+            result.scores[rows], result.logits[rows] = output.scores.cpu().numpy(), output.logits.cpu().numpy()
+            result.pos[rows] = output.pos_logits.argmax(-1).cpu().numpy()
+            if vectors:
+                result.h_t[rows] = output.h_t.half().cpu().numpy()
+
         with self._lock:
             self.word_vectors.prepare({word.alone for window in windows for word in window.words})
-            for batch in inference_batches([len(window.ids) for window in windows], device):
-                chosen = [windows[index] for index in batch]
-                v_t = self.word_vectors([word.alone for window in chosen for word in window.words])
-                output = self.model(**self.maker.collate(chosen, device), v_t=v_t)
-                rows = np.concatenate([np.arange(starts[index], starts[index + 1]) for index in batch])
-                result.scores[rows], result.logits[rows] = output.scores.cpu().numpy(), output.logits.cpu().numpy()
-                result.pos[rows] = output.pos_logits.argmax(-1).cpu().numpy()
-                if vectors:
-                    result.h_t[rows] = output.h_t.half().cpu().numpy()
+            run_batches(score, [len(window.ids) for window in windows], device)
         return result
