@@ -101,7 +101,7 @@ def test_calibration_recovers_the_true_curve():
     labels = (rng.random(len(logits)) < truth).astype(int)
     assert calibrate(logits, labels) == pytest.approx((0.5, -1), abs=0.05)
     threshold, f1 = best_threshold(truth, labels)
-    assert threshold == pytest.approx(f1 / 2, abs=0.08)  # the optimum for calibrated scores
+    assert threshold == pytest.approx(f1 / 2, abs=0.06)  # the optimum for calibrated scores
     assert abs((truth >= threshold).sum() - labels.sum()) < abs((truth >= f1 / 2).sum() - labels.sum())
 
 
