@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 PROBE_TOKENS = 32
+_ONE_BY_ONE = [1, 1], [0, 0], [1, 1], 1  # a convolution's stride, padding, dilation and groups
 
 
 def supports_int8() -> bool:
@@ -32,22 +33,33 @@ class Rounded(NamedTuple):
 
 
 class Int8Matrix:
-    """A weight matrix of shape (out, in), rounded row by row and packed for oneDNN."""
+    """A weight matrix of shape (out, in), rounded row by row and packed for oneDNN.
+
+    Without VNNI, oneDNN's matrix product packs the weights again on every call, which is half the time that one
+    sentence takes. Its 1×1 convolution gives the same sums and keeps them packed, so that is used there.
+    """
 
     def __init__(self, weight: Tensor) -> None:
-        # Without VNNI, products are summed in pairs in 16 bits, which only 7-bit weights cannot overflow.
-        top = 127 if torch.cpu._is_vnni_supported() else 63
+        self.vnni = torch.cpu._is_vnni_supported()
+        top = 127 if self.vnni else 63  # without it, pairs of products are summed in 16 bits and could overflow
         self.scales = weight.abs().amax(1).clamp(min=1e-12) / top
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
         rounded = (weight / self.scales[:, None]).round_()
         self.offset = -128 * self.scales * rounded.sum(1)  # given a zero point, oneDNN would sum this on every call
-        self.packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8).contiguous(), None)
+        data = rounded.to(torch.int8).contiguous()
+        if self.vnni:
+            self.packed = torch.ops.onednn.qlinear_prepack(data, None)
+        else:
+            self.packed = torch.ops.onednn.qconv_prepack(data[..., None, None], self.scales, 1.0, 0, *_ONE_BY_ONE, None)
 
     def multiply(self, x: Rounded) -> Tensor:
         """`x @ weight.T`, in units of `x.step`."""
-        return torch.ops.onednn.qlinear_pointwise(
-            x.data, 1.0, 0, self.packed, self.scales, self.zeros, self.offset, 1.0, 0, torch.float32, "none", [], ""
-        )
+        operands = 1.0, 0, self.packed, self.scales, self.zeros, self.offset
+        result: tuple[Any, ...] = 1.0, 0, torch.float32, "none", [], ""
+        if self.vnni:
+            return torch.ops.onednn.qlinear_pointwise(x.data, *operands, *result)
+        image = x.data[None, None].permute(0, 3, 1, 2)  # one pixel high, with a pixel for each token
+        return torch.ops.onednn.qconv_pointwise(image, *operands, *_ONE_BY_ONE, *result)[0, :, 0].T
 
 
 class Rounder:

@@ -42,7 +42,7 @@ def run_batches(run: Callable[[list[int]], None], lengths: Sequence[int], device
     On a CPU with enough batches, each core takes whole ones. Cores that share a batch spend a fifth of their time
     waiting for each other.
     """
-    run, batches, cores = torch.no_grad()(run), inference_batches(lengths, device), torch.get_num_threads()
+    run, batches, cores = torch.inference_mode()(run), inference_batches(lengths, device), torch.get_num_threads()
     if device.type != "cpu" or not 1 < cores <= len(batches) // 2:
         for batch in batches:
             run(batch)

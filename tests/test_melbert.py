@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tropekit import MelBertForMetaphorDetection
 from tropekit.corpus.words import split_tokens
 from tropekit.modeling.engine import choose_precision, tuned
-from tropekit.modeling.int8 import Int8Linear, Rounder, supports_int8
+from tropekit.modeling.int8 import Int8Linear, Int8Matrix, Rounded, Rounder, supports_int8
 from tropekit.pipelines.batching import inference_batches, token_batches
 from tropekit.pipelines.detection import word_vectors
 from tropekit.pipelines.detection.scoring import Scorer
@@ -99,6 +99,18 @@ def test_int8_matches_fp32_forwards_and_backwards_despite_outliers():
         results.append((y.detach(), rows.grad))
     for exact, rounded in zip(*results, strict=True):
         assert (exact - rounded).norm() / exact.norm() < 0.02
+
+
+@needs_int8
+@pytest.mark.parametrize(("vnni", "top"), [(False, 63), (True, 127)])
+@pytest.mark.parametrize("tokens", [1, 15, 300])
+def test_both_int8_kernels_give_the_exact_sums(monkeypatch, vnni, top, tokens):
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
+    torch.manual_seed(0)
+    weight = torch.randint(-top, top + 1, (37, 19)).float().index_fill(1, torch.tensor(0), top)
+    data = torch.randint(0, 129 if vnni else 256, (tokens, 19), dtype=torch.uint8)  # cannot overflow on any CPU
+    product = Int8Matrix(weight).multiply(Rounded(data, torch.ones(tokens, 1)))
+    assert torch.equal(product, (data.float() - 128) @ weight.T)
 
 
 @needs_int8
