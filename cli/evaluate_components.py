@@ -6,6 +6,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..pipelines.components import RETRIEVAL_MODES
+
 LABELS = {
     "accuracy": "accuracy",
     "tenor_accuracy": "  tenor",
@@ -30,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--extract", action="store_true", help="withhold the options, and score what is extracted")
     group.add_argument(
         "--retrieval",
-        choices=("gat", "bert", "random", "fixed", "none"),
+        choices=RETRIEVAL_MODES,
         help="how the LLM's examples are found (default: as its adapter was trained, or gat); none is zero-shot",
     )
     group.add_argument("--hint", action="store_true", help="show the LLM the selector's confidences")

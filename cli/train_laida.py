@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..pipelines.components import RETRIEVAL_MODES
 from .options import add_training_options, positive, schedule_from
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def add_stages(stages: Any) -> None:
     finetune.add_argument("--from", dest="start", metavar="ADAPTER", help="from laida-pretrain, to carry on from")
     finetune.add_argument(
         "--retrieval",
-        choices=("gat", "bert", "random", "fixed", "none"),
+        choices=RETRIEVAL_MODES,
         default="gat",
         help="of examples (default gat)",
     )

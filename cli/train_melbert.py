@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .options import add_training_options, positive, schedule_from
+from .printing import say
 
 
 def add_stages(stages: Any) -> None:
@@ -22,7 +23,11 @@ def add_stages(stages: Any) -> None:
     start.add_argument("--from", dest="start", metavar="MODEL", help="carry on from a trained model, such as melbert")
     parser.add_argument("--teacher", nargs="+", default=[], metavar="MODEL", help="trained models to distil")
     parser.add_argument(
-        "--unlabelled", nargs="+", default=[], metavar="NAME", help="text for them to label: nltk-mix, files or folders"
+        "--unlabelled",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="text for them to label: nltk-mix, nltk-mix-rated or files",
     )
     parser.add_argument("--unlabelled-limit", type=positive, metavar="N", help="use only its first N sentences")
     method = parser.add_mutually_exclusive_group()
@@ -70,4 +75,4 @@ def run(args: Namespace) -> None:
         args.encoding,
         args.command,
     )
-    train_melbert(recipe, schedule, args.output, args.push_to_hub)
+    train_melbert(recipe, schedule, args.output, say, args.push_to_hub)

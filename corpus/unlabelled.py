@@ -1,33 +1,42 @@
 """Plain English text for teachers to label: a mix of NLTK's corpora, or a user's files."""
 
 import random
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from .banks import english_ratings, sentence_key
 from .english import UNKNOWN, LabelledSentence, labelled
-from .files.inputs import Reading, find_files, read_documents
+from .files.inputs import Reading, Say, find_files, read_documents
 from .words import is_word, split_sentences
 
 MIX = "nltk-mix"
+RATED = "nltk-mix-rated"  # the same sentences, with a language model's rating of each word that was in doubt
 # Each corpus's share of the sentences. Brown itself has fifteen genres; of the web text, overheard talk is used.
 SHARES = {"brown": 0.56, "reuters": 0.08, "abc": 0.1, "movie_reviews": 0.08, "state_union": 0.06, "webtext": 0.12}
 MIX_SENTENCES = 40_000
 LENGTHS = range(4, 46)  # in words
 
 
-def load_unlabelled(names: Sequence[str], encoding: str | None = None) -> list[LabelledSentence]:
-    """The sentences of any files or folders that `tropekit detect` reads, and then those of `MIX`."""
+def load_unlabelled(names: Sequence[str], say: Say, encoding: str | None = None) -> list[LabelledSentence]:
+    """The sentences of any files or folders that `tropekit detect` reads, and then those of `MIX` or `RATED`."""
     sentences = []
-    if paths := [Path(name) for name in names if name != MIX]:
-        for document in read_documents(find_files(paths, None, _say), Reading(encoding=encoding), _say):
+    if paths := [Path(name) for name in names if name not in (MIX, RATED)]:
+        for document in read_documents(find_files(paths, None, say), Reading(encoding=encoding), say):
             if isinstance(document, ValueError):
                 raise document
-            sentences += [sentence.tokens for sentence in split_sentences(document.masked)]
+            sentences += [_rated(sentence.tokens, {}) for sentence in split_sentences(document.masked)]
         if not sentences:
             raise ValueError(f"There is no text in {', '.join(map(str, paths))}.")
-    sentences += _mix() if MIX in names else []
-    return [labelled(words, [UNKNOWN] * len(words)) for words in sentences]
+    if MIX in names or RATED in names:
+        ratings = english_ratings() if RATED in names else {}
+        sentences += [_rated(words, ratings.get(sentence_key(words), {})) for words in _mix()]
+    return sentences
+
+
+def _rated(words: list[str], ratings: dict[int, float]) -> LabelledSentence:
+    labels: list[Any] = [ratings.get(place, UNKNOWN) for place in range(len(words))]
+    return labelled(words, labels)
 
 
 def _mix() -> list[list[str]]:
@@ -60,7 +69,3 @@ def _nltk_sentences(name: str) -> Iterator[list[str]]:
 
 def _is_prose(tokens: list[str]) -> bool:
     return sum(map(is_word, tokens)) in LENGTHS and sum(map(str.isalpha, tokens)) > 0.7 * len(tokens)
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -39,16 +39,18 @@ _TROFI = Source(
     "see https://www2.cs.sfu.ca/~anoop/students/jbirke/LICENSE.html",
     "see-data-terms",
 )
+_NLTK = Source(
+    "text from NLTK's copies of the Brown Corpus (Francis and Kučera 1964), Reuters-21578, ABC news, "
+    "film reviews (Pang and Lee 2004), State of the Union addresses and web text",
+    "the Brown Corpus and Reuters-21578 are for non-commercial research",
+    "non-commercial",
+)
 _USERS = Source("supplied by whoever made this", "not stated", "see-data-terms")
 SOURCES = {
     **dict.fromkeys(("english-bank", "english-pairs", "english-senses", "english-dev"), _OURS),
     **dict.fromkeys(("chinese-bank", "chinese-questions"), _OURS),
-    "nltk-mix": Source(
-        "unlabelled text from NLTK's copies of the Brown Corpus (Francis and Kučera 1964), Reuters-21578, ABC news, "
-        "film reviews (Pang and Lee 2004), State of the Union addresses and web text",
-        "the Brown Corpus and Reuters-21578 are for non-commercial research",
-        "non-commercial",
-    ),
+    "nltk-mix": _NLTK._replace(credit=f"unlabelled {_NLTK.credit}"),
+    "nltk-mix-rated": _NLTK._replace(credit=f"{_NLTK.credit}; its doubtful words model-labelled for tropekit"),
     **dict.fromkeys(("vua18", "vua20", "vua-verbs"), _VUA),
     **dict.fromkeys(("mohx", "mohx-300"), _MOHX),
     **dict.fromkeys(("trofi", "trofi-300"), _TROFI),

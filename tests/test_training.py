@@ -11,10 +11,11 @@ from tropekit import ExampleIndex, MelBertForMetaphorDetection, MetaphorComponen
 from tropekit.cli import main
 from tropekit.cli.train import add_arguments
 from tropekit.cli.train_bundled import commands
+from tropekit.corpus import banks, unlabelled
 from tropekit.corpus.english import UNKNOWN, labelled
 from tropekit.corpus.triples import Triple
+from tropekit.corpus.words import POS_TAGS
 from tropekit.modeling.engine import layer_stack
-from tropekit.modeling.melbert import POS_TAGS
 from tropekit.pipelines.components.reader import Reader
 from tropekit.pipelines.detection.scoring import Scorer
 from tropekit.training.components.data import Lesson, question
@@ -144,6 +145,24 @@ def test_plain_text_passes_on_what_the_labels_do_not_say(tiny_base, tmp_path, ca
     assert train("student", *student, "--teacher", tmp_path / "teacher") == 0
     assert flagged(tmp_path / "student") == ["soared"]
     assert MelBertForMetaphorDetection.from_pretrained(tmp_path / "student").encoder.config.num_hidden_layers == 2
+
+
+def test_ratings_label_only_their_words_and_only_when_asked_for(monkeypatch):
+    rated, other = ["Prices", "soared", "in", "May"], ["The", "cat", "sat"]
+    monkeypatch.setattr(unlabelled, "_mix", lambda: [rated, other])
+    monkeypatch.setattr(banks, "_read", lambda _: [{"sentence": banks.sentence_key(rated), "ratings": "1:9 2:0"}])
+
+    def labels(name):
+        return [sentence["labels"] for sentence in unlabelled.load_unlabelled([name], print)]
+
+    assert labels("nltk-mix-rated") == [[UNKNOWN, 0.95, 0.05, UNKNOWN], [UNKNOWN] * 3]
+    assert labels("nltk-mix") == [[UNKNOWN] * 4, [UNKNOWN] * 3]
+
+
+def test_the_bundled_ratings_are_chances_under_keys_that_stay_the_same():
+    ratings = banks.english_ratings()
+    assert all(0 < chance < 1 and place >= 0 for row in ratings.values() for place, chance in row.items())
+    assert ratings[banks.sentence_key(["It", "all", "went", "very", "well", "."])][2] > 0.5
 
 
 def test_a_delta_with_fewer_layers_loads_as_it_was_saved(tiny_base, tmp_path, monkeypatch):

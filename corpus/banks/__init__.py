@@ -5,6 +5,7 @@ for training. In the English tables, square brackets mark the labelled word.
 """
 
 import csv
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,20 @@ def english_bank(name: str = "english-bank") -> list[LabelledSentence]:
         words = split_tokens(before + rest.replace("]", "", 1))
         sentences.append(with_targets(words, [(len(split_tokens(before)), int(row["label"]), row["pos"])]))
     return sentences
+
+
+def english_ratings() -> dict[str, dict[int, float]]:
+    """For sentences of `nltk-mix`, by their `sentence_key`, the chance that the word at each rated place is a metaphor.
+
+    The table gives `place:digit`, where the digit is the tenth in which that chance lies.
+    """
+    cells = {row["sentence"]: (cell.split(":") for cell in row["ratings"].split()) for row in _read("english_ratings")}
+    return {key: {int(place): (int(digit) + 0.5) / 10 for place, digit in pairs} for key, pairs in cells.items()}
+
+
+def sentence_key(words: list[str]) -> str:
+    """Names a sentence without quoting it."""
+    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:10]
 
 
 def chinese_bank(name: str = "chinese") -> list[dict[str, Any]]:

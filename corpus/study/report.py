@@ -18,7 +18,8 @@ from jinja2 import Environment
 
 from ..files.disk import drafting
 from ..highlight import COLOURS
-from .annotated import COMPONENTS, CONTENT_POS, PARTS, Document
+from ..words import CONTENT_POS
+from .annotated import COMPONENTS, PARTS, Document
 from .results import Results
 from .review_items import in_scope
 from .stats import unit_of

@@ -20,8 +20,8 @@ from ...modeling.engine import choose_precision, tuned
 from ...modeling.index import ExampleIndex, as_index
 from ...modeling.linguistic import LinguisticEncoder, mean_of_tokens
 from ..batching import inference_batches, pad
+from . import RETRIEVAL_MODES
 
-MODES = ("gat", "bert", "random", "fixed", "none")
 MAX_TOKENS = 256
 _QUERIES_AT_ONCE = 512
 
@@ -70,9 +70,9 @@ def build_bank(encoder: LinguisticEncoder, rows: Iterable[Mapping[str, Any]], **
 
 
 def check_mode(mode: str) -> None:
-    """Refuse a name that is not one of `MODES`."""
-    if mode not in MODES:
-        raise ValueError(f"Unknown retrieval mode {mode!r}. Choose from {', '.join(MODES)}.")
+    """Refuse a name that is not one of `RETRIEVAL_MODES`."""
+    if mode not in RETRIEVAL_MODES:
+        raise ValueError(f"Unknown retrieval mode {mode!r}. Choose from {', '.join(RETRIEVAL_MODES)}.")
 
 
 class Retriever:

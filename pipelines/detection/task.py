@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ...corpus.scripts import is_readable
 from ...corpus.sources import cache_folder
-from ...corpus.words import is_word
+from ...corpus.words import POS_TAGS, is_word
 from ...modeling.engine import tuned
-from ...modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
+from ...modeling.melbert import MelBertForMetaphorDetection
 from ..base import MetaphorPipeline, Options
 from ..dictionaries import Dictionary, as_dictionary, senses_for
 from ..dmd import METHODS, Query, decide, method_named

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ...corpus.words import CONTENT_POS
 from .base import Dictionary, DictionaryError, Sense, Unstorable
 from .oxford import Oxford
 from .sense_file import SenseFile
@@ -26,7 +27,6 @@ __all__ = [
 ]
 
 NEAR_MATCH = 0.6
-_OPEN_CLASSES = ("NOUN", "VERB", "ADJ", "ADV")
 _LOOK_UP_AS = {"PROPN": "NOUN", "AUX": "VERB", "X": ""}
 _CLITIC = re.compile(r"(?<=\w)(?:n't|'(?:s|re|ve|ll|d|m))$")
 _PLACEHOLDER = re.compile(r"\b(?:somebody|someone|one)'s")
@@ -83,7 +83,7 @@ def _lemmas(word: str, pos: str) -> list[str]:
     folded = word.lower().replace("’", "'").encode(errors="replace").decode()
     form = _NEGATED.get(folded) or _CLITIC.sub("", folded)
     part = _LOOK_UP_AS.get(pos, pos)
-    if pos == "PROPN" or part not in (*_OPEN_CLASSES, ""):
+    if pos == "PROPN" or part not in (*CONTENT_POS, ""):
         return [form]
     try:
         return WordNet().lemmas(form, part) or [form]
@@ -95,7 +95,7 @@ def _lemmas(word: str, pos: str) -> list[str]:
 def _look_up(dictionary: Dictionary, word: str, pos: str) -> list[Sense]:
     """The senses of every reading, as "lie" and "lay" for "lay". A content word with none was mistagged: try any."""
     senses = [sense for headword in _lemmas(word, pos) for sense in dictionary.senses(headword, pos)]
-    return _look_up(dictionary, word, "") if not senses and pos in _OPEN_CLASSES else senses
+    return _look_up(dictionary, word, "") if not senses and pos in CONTENT_POS else senses
 
 
 def _near(example: str, sentence: str) -> bool:

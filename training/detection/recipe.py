@@ -1,6 +1,5 @@
 """`tropekit train melbert` from start to finish: data, training, decision rule, index, card."""
 
-import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from accelerate.utils import set_seed
 
 from ...corpus.banks import english_bank
 from ...corpus.english import BENCHMARKS, UNKNOWN
+from ...corpus.files.inputs import Say
 from ...corpus.unlabelled import load_unlabelled
 from ...modeling.engine import choose_precision, layer_stack, tuned
 from ...modeling.melbert import MelBertForMetaphorDetection
@@ -48,7 +48,7 @@ class Recipe:
     command: str | None = None
 
 
-def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub: str | None = None) -> None:
+def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, say: Say, push_to_hub: str | None = None) -> None:
     """Train a detector and save it, with its index and card, to `output`."""
     check_output(output, "melbert", push_to_hub)
     train, dev = _load(recipe, schedule.seed)
@@ -65,7 +65,8 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
     if "vua20" in sources and "vua18" in _dev_names(recipe):
         raise ValueError("A model trained on VUA-20 has seen VUA-18's development data. Develop on vua20 instead.")
     if teachers:
-        text: list[Any] = load_unlabelled(recipe.unlabelled, recipe.encoding)[: recipe.unlabelled_limit][: recipe.limit]
+        text: list[Any] = load_unlabelled(recipe.unlabelled, say, recipe.encoding)
+        text = text[: recipe.unlabelled_limit][: recipe.limit]
         taught = distil(list(map(scorer, teachers)), text or train)
         targets = train + taught if text else taught
         del teachers
@@ -73,7 +74,7 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
         current = scorer(model)
         model.config.rules = learn_rules(current, train)
         for tag, label in model.config.rules.items():
-            print(f"Following a rule: {tag} is {'always' if label else 'never'} a metaphor.", file=sys.stderr)
+            say(f"Following a rule: {tag} is {'always' if label else 'never'} a metaphor.")
         targets = anchor(current, train)
 
     history = fit_melbert(model, targets, dev, schedule, recipe.rank, output, accelerator)
@@ -97,7 +98,7 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
             name = "+".join(Path(name).name for name in _dev_names(recipe) or recipe.data)
             words = sum(label != UNKNOWN for sentence in dev for label in sentence["labels"])
             results.append({"dataset": name, "split": "dev", "n": words, "metrics": {"f1": round(100 * f1, 1)}})
-            print(f"Development F1 {100 * f1:.1f} at threshold {model.config.threshold}.", file=sys.stderr)
+            say(f"Development F1 {100 * f1:.1f} at threshold {model.config.threshold}.")
         model.facts = {
             "data": list(dict.fromkeys(sources)),
             "settings": {name: value for name, value in settings.items() if value is not None},

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from ...corpus.english import UNKNOWN
 from ...corpus.files.disk import write_whole
 from ...corpus.sources import cache_folder
-from ...modeling.melbert import POS_TAGS
+from ...corpus.words import POS_TAGS
 from ...pipelines.batching import groups
 from ...pipelines.detection.scoring import Scorer
 from .calibration import sigmoid
