@@ -23,7 +23,7 @@ TABLES = {
 }
 DEFAULTS = {"split": "test", "model": bundled(), "unreadable": "model"}
 PAPER = {"model": bundled("melbert-vua18"), "examples": "vua18", "unreadable": "wrong"}
-CHINESE = ("nlpcc2024", "nlpcc2024-extract", "similes")
+CHINESE = ("nlpcc2024", "similes")
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    dataset, split = args.dataset.removesuffix("-extract"), args.split or "test"
+    dataset, split = args.dataset, args.split or "test"
     extract = args.extract or args.dataset != "nlpcc2024"
     _check(args, extract)
 

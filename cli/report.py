@@ -17,5 +17,7 @@ def run(args: Namespace) -> None:
 
     results, pos = open_results(args)
     path = args.output or results.output.with_suffix(".html")
+    if not args.output and path.exists() and " · tropekit</title>".encode() not in path.read_bytes():
+        raise ValueError(f"{path} exists, and is not a report. Name the page with -o.")
     write_report(results, path, pos)
     say(f"Wrote {path}. Open it in a browser.")

@@ -1,7 +1,8 @@
-"""Which writing system a text is in, so that a task can refuse text that it cannot read."""
+"""Writing systems: refusing text that a task cannot read, and converting between the two Chinese scripts."""
 
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import regex
 
@@ -43,3 +44,26 @@ def _refuse(text: str) -> None:
         script = unicodedata.name(unicodedata.normalize("NFKC", letter[0])[0], "another").split()[0]
         language = "Japanese" if _KANA.search(text) else _LANGUAGES.get(script, f"{script.title()} script")
         raise ValueError(f"The text {text.strip()[:20]!r} is in {language}. {_TASKS}.")
+
+
+@cache
+def _converter(direction: str) -> Any:
+    from opencc import OpenCC
+
+    return OpenCC(direction)
+
+
+@lru_cache(maxsize=1 << 15)
+def _simplified_character(character: str) -> str:
+    return _converter("t2s").convert(character)[:1] if "\u3400" <= character <= "\u9fff" else character
+
+
+def simplified(text: str) -> str:
+    """A text in simplified script, character for character."""
+    return "".join(map(_simplified_character, text))
+
+
+def in_script_of(text: str, phrase: str) -> str:
+    """A phrase given in simplified script, in the script that `text` uses."""
+    changed = sum(map(str.__ne__, text, simplified(text)))
+    return _converter("s2t").convert(phrase) if changed > len(text) // 20 else phrase

@@ -9,14 +9,9 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from urllib.request import urlopen
 
-from .files.disk import write_whole
+from .files.disk import cache_folder, write_whole
 
 SOURCES: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("sources.json").read_bytes())
-
-
-def cache_folder(*parts: str) -> Path:
-    """A folder under `TROPEKIT_CACHE` (default `~/.cache/tropekit`). It may not exist yet."""
-    return Path(os.environ.get("TROPEKIT_CACHE") or Path.home() / ".cache" / "tropekit", *parts)
 
 
 def read_source(name: str) -> bytes:

@@ -8,8 +8,6 @@ from typing import NamedTuple
 import regex
 
 MAX_CHARACTERS = 20_000_000
-# In the order of a detector's tagger, which saved models depend on.
-POS_TAGS = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SYM VERB X".split()  # noqa: SIM905
 CONTENT_POS = ("NOUN", "VERB", "ADJ", "ADV")
 
 _ABBREVIATION = r"(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Rev|Gen|Gov|Sen|Rep|Capt|Col|Sgt|Lt|Fig|vs|cf)\."

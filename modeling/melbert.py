@@ -9,11 +9,11 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..corpus.words import POS_TAGS
 from .delta import DeltaConfig, DeltaModel
 from .engine import lower_layers
 from .pooling import mean_of_pieces
 
+POS_TAGS = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SYM VERB X".split()  # noqa: SIM905
 POS_LOSS_WEIGHT = 0.1
 LEXICON_SIZE = 1 << 18
 RULE_LOGIT = 16.0

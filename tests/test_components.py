@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tropekit import pipeline
+from tropekit.corpus.scripts import in_script_of
 from tropekit.corpus.triples import Triple
 from tropekit.modeling.components import CLUES
-from tropekit.pipelines.components.characters import in_script_of, question_reading, sentence_readings
 from tropekit.pipelines.components.extraction import extract
 from tropekit.pipelines.components.grounds import infer_grounds
+from tropekit.pipelines.components.readings import question_reading, sentence_readings
 
 TEXT = "月亮像小船一样弯弯的。"
 OPTIONS = [["月亮", "小船", "弯弯的"], ["小船", "月亮", "明亮"], ["月亮", "小船", "明亮"]]
@@ -96,6 +97,11 @@ def test_script_and_spacing_change_nothing(components):
     assert plain["spans"] == traditional["spans"]
     assert plain["score"] == traditional["score"] == wrapped["score"]
     assert in_script_of("雲像棉花一樣", "洁白") == "潔白"
+
+
+@pytest.mark.parametrize("text", ["湖水很静。还像一面镜子。", "湖水很靜。還像一面鏡子。"])
+def test_a_simile_stays_with_its_tenor_in_either_script(text):
+    assert len(list(sentence_readings(text))) == 1
 
 
 def test_a_ground_is_inferred_only_for_a_known_vehicle(components):

@@ -234,6 +234,8 @@ def test_labelled_files(tmp_path, name, table):
 def test_prefixed_labels_and_bad_ones(tmp_path):
     [sentence] = read_labelled(saved(tmp_path, "a.csv", "txt_id,sentence_txt\nt,Time M_flies .\nt,\n"))
     assert (sentence["doc"], sentence["words"], sentence["labels"]) == ("t", ["Time", "flies", "."], [0, 1, 0])
+    [sentence] = read_labelled(saved(tmp_path, "a.csv", "sentence,label\n@PM_Modi soars,0 1\n"))
+    assert (sentence["words"], sentence["labels"]) == (["@PM_Modi", "soars"], [0, 1])
     for table, cause in (("Time flies,maybe,1", "label 'maybe'"), ("Time flies,1,2", "0 to 1"), ("Time,,0", "No word")):
         with pytest.raises(ValueError, match=cause):
             read_labelled(saved(tmp_path, "a.csv", f"sentence,label,w_index\n{table}\n"))

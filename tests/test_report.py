@@ -5,6 +5,7 @@ import shutil
 import pytest
 from studies import english, essays, store
 
+from tropekit.cli import main
 from tropekit.corpus.study.report import write_report
 
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
@@ -147,3 +148,12 @@ def test_nothing_to_show(show, tmp_path, documents):
 def test_a_report_cannot_replace_a_table(tmp_path):
     with pytest.raises(ValueError, match=r"ends in \.html"):
         write_report(store(tmp_path / "w.csv", []), tmp_path / "w.csv")
+
+
+def test_by_default_a_report_replaces_only_a_report(tmp_path, capsys):
+    store(table := tmp_path / "w.csv", [])
+    assert [main(["report", str(table)]) for _ in range(2)] == [0, 0]
+    (tmp_path / "w.html").write_text("<title>My essay</title>")
+    assert main(["report", str(table)]) == 1
+    assert "is not a report" in capsys.readouterr().err
+    assert (tmp_path / "w.html").read_text() == "<title>My essay</title>"

@@ -43,6 +43,12 @@ def test_corrections_and_parts_of_speech_change_the_count_but_not_the_length(res
     assert density_by(results, pos=["VERB"])[0][2:4] == (16, 2)
 
 
+def test_doc_means_what_it_does_in_the_table(tmp_path):
+    results = store(tmp_path / "w.csv", [english(name, "Prices soared.", SCORES, Doc="memo") for name in "ab"])
+    assert [row.name for row in density_by(results, ["doc"])] == ["a", "b"]
+    assert [row.name for row in density_by(results, ["input_Doc"])] == ["memo"]
+
+
 def test_chinese_is_counted_in_characters(tmp_path, capsys):
     assert main(["stats", str(essays(tmp_path).output), "--by", "grade"]) == 0
     header, third, fourth = (line.split() for line in capsys.readouterr().out.splitlines())

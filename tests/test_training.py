@@ -14,15 +14,15 @@ from tropekit.cli.train_bundled import commands
 from tropekit.corpus import banks, unlabelled
 from tropekit.corpus.english import UNKNOWN, labelled
 from tropekit.corpus.triples import Triple
-from tropekit.corpus.words import POS_TAGS
 from tropekit.modeling.engine import layer_stack
+from tropekit.modeling.melbert import POS_TAGS
 from tropekit.pipelines.components.reader import Reader
 from tropekit.pipelines.detection.scoring import Scorer
 from tropekit.training.components.data import Lesson, question
 from tropekit.training.components.heads import fit_components, fit_judge
 from tropekit.training.detection.calibration import best_threshold, calibrate, sigmoid
 from tropekit.training.detection.correcting import anchor, learn_rules
-from tropekit.training.detection.data import has_seen
+from tropekit.training.detection.data import has_seen, split_off
 from tropekit.training.detection.decision import set_decision_rule
 from tropekit.training.frozen import remembered
 from tropekit.training.loop import Schedule, fit
@@ -142,7 +142,11 @@ def test_plain_text_passes_on_what_the_labels_do_not_say(tiny_base, tmp_path, ca
     student = ["--base", tiny_base, "--layers", 2, "--data", few, "--dev", data, "--unlabelled", text]
     assert train("student", *student) == 1
     assert "needs a --teacher" in capsys.readouterr().err
-    assert train("student", *student, "--teacher", tmp_path / "teacher") == 0
+    student += ["--teacher", tmp_path / "teacher"]
+    assert train("student", *student, "--unlabelled-skip", 150) == 1
+    assert "has 150 sentences" in capsys.readouterr().err
+    assert train("student", *student, "--unlabelled-skip", 10) == 0
+    assert MelBertForMetaphorDetection.from_pretrained(tmp_path / "student").facts["settings"]["sentences"] == 141
     assert flagged(tmp_path / "student") == ["soared"]
     assert MelBertForMetaphorDetection.from_pretrained(tmp_path / "student").encoder.config.num_hidden_layers == 2
 
@@ -201,10 +205,18 @@ def test_bundled_stages_run_in_order_and_only_once(tmp_path):
         add_arguments(parser := ArgumentParser())
         return [parser.parse_args(words).output.name for words in commands("fast", Path("out"), tmp_path / "a b")]
 
-    assert planned() == ["base", "small", "large", "five", "out"]
+    later = ["small", "large", "five", "three", "three-rated", "pupil", "out"]
+    assert planned() == ["base", *later]
     (tmp_path / "a b/base").mkdir(parents=True)
     (tmp_path / "a b/base/config.json").touch()
-    assert planned() == ["small", "large", "five", "out"]
+    assert planned() == later
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_sentences_of_no_document_are_not_held_out_as_one(seed):
+    named = [labelled(["a", str(n)], [0, 1], doc=f"text {n}") for n in range(10)]
+    loose = [labelled(["b", str(n)], [0, 1]) for n in range(190)]
+    assert list(map(len, split_off(named + loose, seed))) == [180, 20]
 
 
 def test_the_lexicon_learns_spellings_and_stems_from_other_documents(tiny_melbert):
@@ -320,3 +332,6 @@ def test_components_command_reports_out_of_fold(tiny_base, tiny_components, tmp_
     assert 0 < result["n"] <= 24
     assert model.judge[1:].any()
     assert model.retriever.index is not None
+
+    assert main(["train", "components", *data, "--from", str(tmp_path / "model"), "-o", str(tmp_path / "more")]) == 0
+    assert torch.equal(MetaphorComponentsModel.from_pretrained(tmp_path / "more").judge, model.judge)

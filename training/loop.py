@@ -45,6 +45,11 @@ class Schedule:
     seed: int = 0
     checkpoint_seconds: float = 120.0
 
+    def settings(self) -> dict[str, Any]:
+        """The values that shape the result, for a card."""
+        unused = "checkpoint_seconds", "batch_tokens" if self.batch_size else "batch_size"
+        return {name: value for name, value in asdict(self).items() if name not in unused}
+
 
 def fit(
     model: nn.Module,
@@ -185,7 +190,7 @@ class _State:
         _assign(self.weights, self.averaged)
         with torch.no_grad():
             self.history.append(score() if score else self.loss)
-        if not score or self.history[-1] == max(self.history):
+        if not score or self.history[-1] > max(self.history[:-1], default=-math.inf):
             self.best = _snapshot(self.weights)
         _assign(self.weights, live)
         self.loss = 0.0

@@ -1,4 +1,4 @@
-"""Bytes to text, and files that are replaced whole or not at all."""
+"""Bytes to text, files that are replaced whole or not at all, and where caches are kept."""
 
 import codecs
 import os
@@ -101,3 +101,8 @@ def write_whole(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with drafting(path, f".{uuid4().hex}") as draft:
         draft.write_bytes(data)
+
+
+def cache_folder(*parts: str) -> Path:
+    """A folder under `TROPEKIT_CACHE` (default `~/.cache/tropekit`). It may not exist yet."""
+    return Path(os.environ.get("TROPEKIT_CACHE") or Path.home() / ".cache" / "tropekit", *parts)

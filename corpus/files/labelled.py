@@ -59,10 +59,10 @@ def _from_table(rows: list[dict]) -> list[LabelledSentence]:
     cells = [[as_text(row.get(name)).strip() for name in (text, label, target, pos, source)] for row in rows]
     if text and target and label:
         return _word_a_row(cells)
-    if text and any("M_" in sentence for sentence, *_ in cells):
-        return [from_prefixed(sentence, source) for sentence, *_, source in cells if sentence]
     if text and label:
         return list(_sentence_a_row(cells))
+    if text and any("M_" in sentence for sentence, *_ in cells):
+        return [from_prefixed(sentence, source) for sentence, *_, source in cells if sentence]
     raise ValueError(
         "Expected a column `sentence`, with `M_` before each metaphor or with a column `label`. "
         f"The columns are {', '.join(map(repr, names))}."

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..words import CONTENT_POS, POS_TAGS
+from ..words import CONTENT_POS
 
 DETECTION, COMPONENTS = "metaphor-detection", "metaphor-components"
 PARTS = ("tenor", "vehicle", "ground")
+_POS = (*CONTENT_POS, "ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "PROPN", "PUNCT", "SYM", "X")
 SUFFIX = ".results"
 
 
@@ -88,7 +89,7 @@ def parts_of_speech(given: Sequence[str]) -> list[str]:
     names = " ".join(given).replace(",", " ").split() or ["content"]
     tags: list[str] = []
     for name in names:
-        if name.upper() not in (*POS_TAGS, "CONTENT", "ALL"):
-            raise ValueError(f"--pos takes `content`, `all` or any of {', '.join(POS_TAGS)}. Got {name!r}.")
+        if name.upper() not in (*_POS, "CONTENT", "ALL"):
+            raise ValueError(f"--pos takes `content`, `all` or any of {', '.join(_POS)}. Got {name!r}.")
         tags += CONTENT_POS if name.upper() == "CONTENT" else [name.upper()]
     return [] if "ALL" in tags else tags

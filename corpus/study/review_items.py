@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..words import is_word, split_sentences
 from .annotated import PARTS, Document
 from .results import Results
+from .rows import rest_of_sentence
 
 Place = tuple[int, int]  # a document's number in the results, and the item's index in that document
 OPEN, CLOSE = "[[", "]]"  # ASCII, so that they survive being saved in any encoding
@@ -104,8 +105,7 @@ def _metaphor_cells(document: Document, index: int) -> dict[str, str]:
     if not spans:
         return cells | {"sentence": _tidy(text[:REACH])}
     (start, end), first, last = spans[0], min(span[0] for span in spans), max(span[1] for span in spans)
-    before = re.split(r"[。！？\n][”’」]?", text[max(0, first - REACH) : first])[-1]
-    after = re.split(r"(?<=[。！？\n])(?![”’」])|(?<=[。！？][”’」])", text[last : last + REACH])[0]
+    before, after = rest_of_sentence(text, first, last, REACH)
     return cells | {"sentence": _mark(before + text[first:start], text[start:end], text[end:last] + after)}
 
 

@@ -17,7 +17,7 @@ _WORD_KINDS = {
     **dict.fromkeys(["start", "end", "word_index"], "int"),
 }
 _METAPHOR_KINDS = {"doc": "str", **dict.fromkeys(PARTS, "str"), "score": "float", "context": "str", "spans": "json"}
-_SENTENCE_END = re.compile(r"[。！？!?\n]")
+_SENTENCE_END = re.compile(r"[。！？!?\n][”’」]?")
 
 
 class Layout:
@@ -104,6 +104,11 @@ def _sentence(text: str, spans: dict[str, list[int] | None]) -> str:
     """The sentence or sentences that hold a metaphor's parts."""
     edges = [edge for span in spans.values() for edge in span or ()] or [0]
     start, end = min(edges), max(edges)
-    before = _SENTENCE_END.split(text[max(0, start - CONTEXT_CHARACTERS) : start])[-1]
-    stop = _SENTENCE_END.search(text, end, end + CONTEXT_CHARACTERS)
-    return (before + text[start : stop.end() if stop else end + CONTEXT_CHARACTERS]).strip()
+    before, after = rest_of_sentence(text, start, end, CONTEXT_CHARACTERS)
+    return (before + text[start:end] + after).strip()
+
+
+def rest_of_sentence(text: str, start: int, end: int, reach: int) -> tuple[str, str]:
+    """What comes before and after a span in its Chinese sentence, up to `reach` characters of each."""
+    stop = _SENTENCE_END.search(text, end, end + reach)
+    return _SENTENCE_END.split(text[max(0, start - reach) : start])[-1], text[end : stop.end() if stop else end + reach]

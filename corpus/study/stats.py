@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..files.cells import as_text
-from ..files.headers import find_column
+from ..files.headers import find_column, plain
 from .annotated import COMPONENTS, Document
 from .results import Results
 from .review_items import in_scope
@@ -48,7 +48,7 @@ def unit_of(results: Results) -> str:
 
 def group_columns(results: Results, names: Sequence[str]) -> list[str]:
     """The inputs' columns that a user means by some names. `doc` is the document's own name."""
-    known = list(dict.fromkeys([*results.run.columns, "doc"]))
+    known = [*map(_beside_doc, results.run.columns), "doc"]
     columns = []
     for name in names:
         if (column := find_column(known, name, name.removeprefix("input_"))) is None:
@@ -57,12 +57,17 @@ def group_columns(results: Results, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
+def _beside_doc(column: str) -> str:
+    return f"input_{column}" if plain(column) == "doc" else column
+
+
 def density_by(results: Results, by: Sequence[str] = (), pos: Collection[str] = (), seed: int = 0) -> list[Density]:
     """Density for each value of some columns, corrections included. With `pos`, only such metaphors are counted."""
     columns = group_columns(results, by)
 
     def measure(document: Document) -> tuple[Group, int, int]:
-        values, verdicts = {"doc": document.name, **document.columns}, document.verdicts
+        values = {_beside_doc(name): value for name, value in document.columns.items()} | {"doc": document.name}
+        verdicts = document.verdicts
         group = tuple(as_text(values.get(column)).strip() for column in columns)
         return group, sum(verdicts[index] for index in in_scope(document, pos)), document.length
 

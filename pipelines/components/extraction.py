@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...corpus.scripts import simplified
 from ...corpus.triples import Triple
-from .characters import Reading, simplified
+from .readings import Reading
 
 MAX_PHRASE = 20  # units
 FURTHER = 0.5  # how likely an anchor must be to give a sentence a second metaphor

@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from ...corpus.banks import chinese_grounds
+from ...corpus.scripts import in_script_of, simplified
 from ...corpus.triples import Triple
-from .characters import in_script_of, question_reading, simplified
 from .reader import Reader
+from .readings import question_reading
 
 LONGEST_VEHICLE = 6
 _usual_grounds = cache(chinese_grounds)

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...corpus.scripts import simplified
 from ...corpus.triples import Triple, character_f1
 from ..batching import run_batches
-from .characters import PieceMaker, Reading, question_reading, sentence_readings, simplified
+from .characters import PieceMaker
 from .extraction import Found, extract
+from .readings import Reading, question_reading, sentence_readings
 
 
 class Outcome(NamedTuple):

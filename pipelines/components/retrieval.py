@@ -13,8 +13,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...corpus.chinese import read_corpus
+from ...corpus.files.disk import cache_folder
 from ...corpus.passages import same_passage
-from ...corpus.sources import cache_folder
 from ...corpus.triples import Triple
 from ...modeling.engine import choose_precision, tuned
 from ...modeling.index import ExampleIndex, as_index

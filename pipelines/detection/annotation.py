@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...corpus.highlight import Highlighted
+from ...corpus.scripts import is_readable
+
+UNSURE = 0.25  # how near the threshold a score must be for its word to go to the LLM
 
 
 @dataclass
@@ -29,6 +32,11 @@ class Annotation:
         if self.targets is not None:
             return self.targets
         return range(len(self.words)) if all_words else [index for index, label in enumerate(self.labels) if label]
+
+    def unsure(self, threshold: float) -> list[tuple[float, int]]:
+        """The margin and index of each word that scores near `threshold`, nearest first, less any in another script."""
+        margins = ((abs(score - threshold), index) for index, score in enumerate(self.scores))
+        return sorted(pair for pair in margins if pair[0] <= UNSURE and is_readable(self.words[pair[1]]))
 
     def rows(self, all_words: bool = False) -> list[dict[str, Any]]:
         """The pipeline's result."""

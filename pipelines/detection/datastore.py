@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ...corpus.english import BENCHMARKS, UNKNOWN
-from ...corpus.sources import cache_folder
+from ...corpus.files.disk import cache_folder
 from ...corpus.words import as_typed, is_word
 from ...modeling.index import ExampleIndex, as_index
 from ..batching import groups

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...corpus.files.disk import cache_folder
 from ...corpus.scripts import is_readable
-from ...corpus.sources import cache_folder
-from ...corpus.words import POS_TAGS, is_word
+from ...corpus.words import is_word
 from ...modeling.engine import tuned
-from ...modeling.melbert import MelBertForMetaphorDetection
+from ...modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
 from ..base import MetaphorPipeline, Options
 from ..dictionaries import Dictionary, as_dictionary, senses_for
 from ..dmd import METHODS, Query, decide, method_named
@@ -23,7 +23,6 @@ from .datastore import open_datastore
 from .documents import Document
 from .scoring import Scorer
 
-UNSURE = 0.25  # how near the threshold a score must be for its word to go to the LLM
 CONTEXT_TOKENS = 60  # the most on each side of a word that an LLM is shown
 _TAGS = np.array(POS_TAGS, dtype=object)
 
@@ -180,9 +179,7 @@ def _unsure(annotation: Annotation, threshold: float, options: DetectionOptions)
     words = annotation.words
     if annotation.targets is not None:
         return [index for index in annotation.targets if is_readable(words[index]) or not is_word(words[index])]
-    margins = abs(np.array(annotation.scores) - threshold)
-    near = (int(index) for index in np.argsort(margins, kind="stable") if margins[index] <= UNSURE)
-    return [index for index in near if is_readable(words[index])][: options.max_llm_words]
+    return [index for _, index in annotation.unsure(threshold)[: options.max_llm_words]]
 
 
 def _in_sentence(document: Document, start: int) -> tuple[str, int]:

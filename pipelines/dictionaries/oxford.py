@@ -1,4 +1,4 @@
-"""The Oxford Dictionaries API, version 2. Its terms forbid storing entries, so they are kept in memory only."""
+"""The Oxford Dictionaries API, version 2. Its terms forbid storing entries, so they are cached in memory only."""
 
 import json
 import os
@@ -32,13 +32,7 @@ _CATEGORIES = {
 class Oxford:
     """The dictionary of the DMD paper. Defaults come from `OXFORD_APP_ID`, `OXFORD_APP_KEY` and `OXFORD_BASE_URL`."""
 
-    def __init__(
-        self,
-        app_id: str | None = None,
-        app_key: str | None = None,
-        base_url: str | None = None,
-        language: str = "en-gb",
-    ) -> None:
+    def __init__(self, app_id: str | None = None, app_key: str | None = None, base_url: str | None = None) -> None:
         self._credentials = {
             "app_id": (app_id or os.environ.get("OXFORD_APP_ID", "")).strip(),
             "app_key": (app_key or os.environ.get("OXFORD_APP_KEY", "")).strip(),
@@ -46,7 +40,6 @@ class Oxford:
         if not all(self._credentials.values()):
             raise ValueError("The Oxford dictionary needs an account. Set OXFORD_APP_ID and OXFORD_APP_KEY.")
         self.address = (base_url or os.environ.get("OXFORD_BASE_URL") or OXFORD_URL).rstrip("/")
-        self.language = language
         self._entries: dict[str, list[tuple[str, Sense]]] = {}
         self._refusal: str | None = None
 
@@ -63,7 +56,7 @@ class Oxford:
     def _fetch(self, lemma: str, attempt: int = 1) -> Any:
         if self._refusal:
             raise DictionaryError(self._refusal)
-        request = Request(f"{self.address}/entries/{self.language}/{quote(lemma, safe='')}")
+        request = Request(f"{self.address}/entries/en-gb/{quote(lemma, safe='')}")
         for name, value in self._credentials.items():
             request.add_unredirected_header(name, value)
         try:

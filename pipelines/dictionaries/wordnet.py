@@ -18,7 +18,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...corpus.sources import cache_folder
+from ...corpus.files.disk import cache_folder
 from .base import DictionaryError, Sense
 
 VERSION = 1

@@ -5,8 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...corpus.files.disk import write_whole
-from ...corpus.sources import cache_folder
+from ...corpus.files.disk import cache_folder, write_whole
 from ...errors import TropekitError
 
 VERSION = 1

@@ -7,12 +7,10 @@ from typing import Any
 
 import regex
 
-from ...corpus.scripts import is_readable
 from ...corpus.study.annotated import DETECTION, Document
 from ...corpus.study.chunks import Chunk
 from ...corpus.words import is_word
 from ..detection.annotation import Annotation
-from ..detection.task import UNSURE
 from ..dictionaries import lemma
 
 _NOT_CHARACTERS = regex.compile(r"[^\p{L}\p{N}]+")
@@ -53,10 +51,7 @@ class Annotator:
             return annotations
         threshold = self.pipe.threshold()
         margins = (
-            (margin, number)
-            for number, annotation in enumerate(annotations)
-            for word, score in zip(annotation.words, annotation.scores, strict=True)
-            if (margin := abs(score - threshold)) <= UNSURE and is_readable(word)
+            (margin, number) for number, found in enumerate(annotations) for margin, _ in found.unsure(threshold)
         )
         # The pipeline's limit is for each document, so those with the same share go together.
         by_share = defaultdict(list)

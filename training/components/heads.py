@@ -13,7 +13,8 @@ from torch import Tensor
 
 from ...corpus.english import UNKNOWN
 from ...modeling.components import MASKED, POINTERS, MetaphorComponentsModel
-from ...pipelines.components.characters import PieceMaker, Pieces, question_reading
+from ...pipelines.components.characters import PieceMaker, Pieces
+from ...pipelines.components.readings import question_reading
 from ..adaptation import adapted
 from ..loop import Schedule, fit
 from .data import Lesson

@@ -8,7 +8,7 @@ import copy
 import random
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ from .evaluation import score_choices, score_extraction
 from .heads import fit_components, fit_judge
 
 PRETRAINING = Schedule(epochs=1, learning_rate=7e-4, warmup=0.06, average=0.05)
+ROUNDS = 2  # of pre-training, each on new samples of the corpora and with new rule-made distractors
 ADAPTATION = Schedule(epochs=2, learning_rate=2.5e-4)
 # The most lessons that pre-training takes from a corpus. Named twice, a corpus is taken twice.
 SAMPLE_SIZES = {"similes": 4000, "cmdag": 2500}
@@ -61,14 +62,14 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
     check_output(output, "components", push_to_hub)
     accelerator, rng, stages = Accelerator(), random.Random(schedule.seed), Path(f"{output}.checkpoint")
     set_seed(schedule.seed)
-    background = [
-        lesson for name in recipe.pretrain for lesson in load_lessons(name, rng, recipe.limit or SAMPLE_SIZES.get(name))
-    ]
+    background = _background(recipe, rng)
     lessons = [lesson for name in recipe.data for lesson in load_lessons(name, rng, recipe.limit)]
     model = _starting_model(recipe)
-    if background and not recipe.start:
-        pretraining = replace(PRETRAINING, seed=schedule.seed)
-        fit_components(model, background, pretraining, recipe.rank, stages / "pretraining", accelerator)
+    rounds = ROUNDS if background and not recipe.start else 0
+    for turn in range(rounds):
+        pretraining = replace(PRETRAINING, seed=schedule.seed + turn)
+        drawn = _background(recipe, random.Random(pretraining.seed))
+        fit_components(model, drawn, pretraining, recipe.rank, stages / f"pretraining-{turn}", accelerator)
     literal = [lesson for lesson in background if lesson.metaphors == []]
     literal = sample(literal, round(LITERAL_SHARE * len(lessons)) + 1, schedule.seed)
 
@@ -87,23 +88,32 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
         model.config.threshold = _threshold(reader, recipe.limit, schedule.seed)
     results = []
     if held_out:
-        model.judge.copy_(torch.from_numpy(fit_judge([item.clues for item in held_out])))
+        # A trained model's judge was fitted on real questions. A user's few, with rule-made options, would spoil it.
+        kept = model.judge.cpu().numpy() if recipe.start else None
+        if kept is None:
+            model.judge.copy_(torch.from_numpy(fit_judge([item.clues for item in held_out])))
         name = "+".join(Path(name).name for name in recipe.data)
-        metrics = _out_of_fold(held_out, model.config.threshold)
+        metrics = _out_of_fold(held_out, model.config.threshold, kept)
         results.append({"dataset": name, "split": "dev, out of fold", "n": len(held_out), "metrics": metrics})
         print(f"Out of fold: {metrics}", file=sys.stderr)
     # With --from, only the literal sentences of `pretrain` are used, but that is training on it too.
     sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.pretrain + recipe.data)]
     settings = {"lora_rank": model.lora_rank, "folds": recipe.folds, "threshold": model.config.threshold}
-    settings |= {"pretraining_sentences": len(background), "sentences": len(lessons), **asdict(schedule)}
-    settings = {name: value for name, value in settings.items() if value is not None and name != "checkpoint_seconds"}
+    settings |= {"sentences": len(lessons), **schedule.settings()}
+    if rounds:
+        settings |= {"pretraining_rounds": rounds, "pretraining_sentences": len(background)}
     model.facts = {
         "data": list(dict.fromkeys(sources)),
-        "settings": settings,
+        "settings": {name: value for name, value in settings.items() if value is not None},
         "results": results,
         "command": recipe.command,
     }
     finish(model, output, accelerator, push_to_hub)
+
+
+def _background(recipe: Recipe, rng: random.Random) -> list[Lesson]:
+    sizes = [(name, recipe.limit or SAMPLE_SIZES.get(name)) for name in recipe.pretrain]
+    return [lesson for name, size in sizes for lesson in load_lessons(name, rng, size)]
 
 
 def _starting_model(recipe: Recipe) -> MetaphorComponentsModel:
@@ -147,9 +157,12 @@ def _threshold(reader: Reader, size: int | None, seed: int) -> float:
     return round(float(np.quantile(scores, LITERAL_REJECTED).clip(0.5, 0.95)), 2)
 
 
-def _out_of_fold(items: list[_HeldOut], threshold: float) -> dict[str, float]:
-    """Scores in percent. Each fold's judge is fitted on the other folds."""
-    judges = {fold: fit_judge([i.clues for i in items if i.fold != fold]) for fold in {item.fold for item in items}}
+def _out_of_fold(items: list[_HeldOut], threshold: float, judge: NDArray | None) -> dict[str, float]:
+    """Scores in percent. Without a `judge`, each fold's is fitted on the other folds."""
+    judges = {
+        fold: fit_judge([item.clues for item in items if item.fold != fold]) if judge is None else judge
+        for fold in {item.fold for item in items}
+    }
     gold = [{"options": item.lesson.options, "answer": 0} for item in items]
 
     def choices(logits: Sequence[NDArray]) -> dict[str, float]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...corpus.english import UNKNOWN
-from ...corpus.words import POS_TAGS
+from ...modeling.melbert import POS_TAGS
 from ...pipelines.detection.scoring import Scorer
 from .calibration import sigmoid
 from .teaching import labels_of, relabelled

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...corpus.banks import ENGLISH_BANKS, english_bank
-from ...corpus.english import BENCHMARKS, load_english
+from ...corpus.english import BENCHMARKS, UNKNOWN, load_english
 from ...corpus.files.labelled import read_labelled
 
 # A bank labels one word in a sentence where a corpus labels them all, so that word counts for more.
@@ -33,10 +33,12 @@ def load_labelled(names: Sequence[str], split: str = "train", encoding: str | No
         if name in BENCHMARKS and split not in BENCHMARKS[name]:
             raise ValueError(f"{name} is a test set. Use it with `tropekit evaluate` only.")
         rows = read_sentences(name, split, encoding)
-        sentences += (
-            [{**r, "weights": [BANK_WEIGHT] * len(r["words"])} for r in rows] if name in ENGLISH_BANKS else rows
-        )
+        sentences += map(_weighted, rows) if name in ENGLISH_BANKS else rows
     return sentences
+
+
+def _weighted(sentence: dict[str, Any]) -> dict[str, Any]:
+    return {**sentence, "weights": [1.0 if label == UNKNOWN else BANK_WEIGHT for label in sentence["labels"]]}
 
 
 def has_seen(facts: Mapping[str, Any], name: str, split: str | None) -> bool:
@@ -49,7 +51,7 @@ def has_seen(facts: Mapping[str, Any], name: str, split: str | None) -> bool:
 def split_off(sentences: list[Any], seed: int, share: float = 0.1) -> tuple[list[Any], list[Any]]:
     """Training and development sentences: whole documents apart if there are enough of them, or else sentences."""
     by_document = len({sentence["doc"] for sentence in sentences}) >= 1 / share
-    units = [sentence["doc"] if by_document else " ".join(sentence["words"]) for sentence in sentences]
+    units = [(by_document and sentence["doc"]) or " ".join(sentence["words"]) for sentence in sentences]
     distinct = sorted(set(units))
     held = set(random.Random(seed).sample(distinct, round(share * len(distinct))))
     train = [sentence for sentence, unit in zip(sentences, units, strict=True) if unit not in held]

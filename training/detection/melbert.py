@@ -9,8 +9,7 @@ import torch
 from accelerate import Accelerator
 
 from ...corpus.english import UNKNOWN
-from ...corpus.words import POS_TAGS
-from ...modeling.melbert import MelBertForMetaphorDetection
+from ...modeling.melbert import POS_TAGS, MelBertForMetaphorDetection
 from ...pipelines.detection.scoring import Scorer
 from ...pipelines.detection.windows import Window
 from ...pipelines.detection.word_vectors import encode_alone

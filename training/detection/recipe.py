@@ -1,6 +1,6 @@
 """`tropekit train melbert` from start to finish: data, training, decision rule, index, card."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Recipe:
     start: str | None = None
     teachers: list[str] = field(default_factory=list)
     unlabelled: list[str] = field(default_factory=list)
+    unlabelled_skip: int | None = None
     unlabelled_limit: int | None = None
     rank: int | None = 32
     layers: int | None = None
@@ -66,7 +67,9 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, say: Say, pu
         raise ValueError("A model trained on VUA-20 has seen VUA-18's development data. Develop on vua20 instead.")
     if teachers:
         text: list[Any] = load_unlabelled(recipe.unlabelled, say, recipe.encoding)
-        text = text[: recipe.unlabelled_limit][: recipe.limit]
+        if text and len(text) <= (recipe.unlabelled_skip or 0):
+            raise ValueError(f"--unlabelled-skip leaves nothing: the text has {len(text):,} sentences.")
+        text = text[recipe.unlabelled_skip :][: recipe.unlabelled_limit][: recipe.limit]
         taught = distil(list(map(scorer, teachers)), text or train)
         targets = train + taught if text else taught
         del teachers
@@ -89,7 +92,7 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, say: Say, pu
             "frozen_layers": model.config.frozen_layers,
             "sentences": len(targets),
         }
-        settings |= asdict(schedule) | {"checkpoint_seconds": None}
+        settings |= schedule.settings()
         results = []
         engine = scorer(model)
         if dev:

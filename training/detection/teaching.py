@@ -12,9 +12,8 @@ from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
 from ...corpus.english import UNKNOWN
-from ...corpus.files.disk import write_whole
-from ...corpus.sources import cache_folder
-from ...corpus.words import POS_TAGS
+from ...corpus.files.disk import cache_folder, write_whole
+from ...modeling.melbert import POS_TAGS
 from ...pipelines.batching import groups
 from ...pipelines.detection.scoring import Scorer
 from .calibration import sigmoid

@@ -1,6 +1,6 @@
 """`tropekit train encoder` from start to finish: sentences, parses, training, comparison, index, card."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +70,6 @@ def train_encoder(recipe: Recipe, schedule: Schedule, output: Path, push_to_hub:
 
 def _options(recipe: Recipe, schedule: Schedule) -> dict[str, Any]:
     """The options that shaped the result, without any path."""
-    batch = "batch_size" if schedule.batch_size else "batch_tokens"
-    names = ("loss", "delta", "max_characters", "limit", "epochs", "learning_rate", batch, "accumulation", "seed")
-    values = asdict(recipe) | asdict(schedule)
+    values = {name: getattr(recipe, name) for name in ("loss", "delta", "max_characters", "limit")}
     base = {} if Path(recipe.base).exists() else {"base": recipe.base}
-    return base | {name: values[name] for name in names if values[name] is not None}
+    return base | {name: value for name, value in values.items() if value is not None} | schedule.settings()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -129,7 +129,7 @@ def _train(
         "lora_rank": backbone.rank,
         "max_tokens": prompt.max_tokens,
     }
-    settings |= asdict(run.schedule) | {"checkpoint_seconds": None, "limit": run.limit}
+    settings |= run.schedule.settings() | {"limit": run.limit}
     settings["loss_by_epoch"] = [round(loss, 4) for loss in losses]
     earlier = backbone.start.facts.get("data", []) if backbone.start else []
     own_facts = {
