@@ -90,11 +90,14 @@ def _checked_files(args: Namespace, task: str, processes: Processes, say: Say) -
     if processes.count > 1 and (not args.output or STANDARD_INPUT in files.values()):
         raise ValueError("Several processes cannot share standard input or output. Name files, and an output with -o.")
     if args.output:
+        from ..corpus.files.tables import first_row
         from ..corpus.study.outputs import check_output
 
         check_output(args.output, task)
         others = (args.metadata, getattr(args, "dictionary", None))
         check_not_input(args.output, [*files.values(), *map(Path, filter(None, others))])
+        if (row := first_row(args.output)) and not row.keys() >= {"doc", "score"}:
+            raise ValueError(f"{args.output} holds a table that no run wrote. Choose another name for the output.")
     return files
 
 

@@ -56,8 +56,8 @@ def run(args: Namespace) -> None:
 
 def _check_output(path: Path) -> None:
     """A table of densities may replace another, but never an input, a result or a review sheet."""
-    from ..corpus.files.tables import check_format, read_table
+    from ..corpus.files.tables import check_format, first_row
 
     check_format(path)
-    if path.exists() and list(next(read_table(path), {}))[-3:] != ["per_100", "low", "high"]:
+    if path.exists() and list(first_row(path))[-3:] != ["per_100", "low", "high"]:
         raise ValueError(f"{path} exists, and is not a table from `tropekit stats`. Choose another name.")

@@ -16,7 +16,7 @@ import pytest
 from tropekit.corpus.english import UNKNOWN
 from tropekit.corpus.files import disk, prose
 from tropekit.corpus.files.disk import CHINESE
-from tropekit.corpus.files.inputs import Reading, find_files, read_documents
+from tropekit.corpus.files.inputs import Inputs, Reading, find_files, read_documents
 from tropekit.corpus.files.labelled import read_labelled
 from tropekit.corpus.study.annotated import Document
 from tropekit.corpus.study.chunks import chunks_of
@@ -98,8 +98,9 @@ def test_one_column_keeps_its_commas(tmp_path, header):
     assert contents(saved(tmp_path, "a.csv", "\n".join([header, *lines]))) == [(line, {}) for line in lines]
 
 
-def test_tabs_with_no_quoting(tmp_path):
-    lines = ['"Time flies, she said.', 'It does," he said.', '"No" is a word.']
+@pytest.mark.parametrize("rest", [['It does," he said.', '"No" is a word.'], ["It does.", 'It flew."', "She sat."]])
+def test_tabs_with_no_quoting(tmp_path, rest):
+    lines = ['"Time flies, she said.', *rest]
     path = saved(tmp_path, "a.tsv", "id\ttext\n" + "".join(f"1\t{line}\n" for line in lines))
     assert [text for text, _ in contents(path)] == lines
 
@@ -122,6 +123,9 @@ def test_an_accent_far_into_a_large_file(tmp_path, monkeypatch):
     ("name", "data", "cause"),
     [
         ("a.csv", "title,body\nWhy it all fell down,It was built on sand.\n", "--column: 'title', 'body'"),
+        ("a.csv", "headline,notes\nMarkets Bleed,\nRates Soar,check this one with Ben\nJobs Vanish,\n", "--column"),
+        ("a.csv", "prices soared again this year\nwages crawled behind them all\n", "Add a header"),
+        ("a.csv", '"""We are drowning in bills."""\nWages crawled behind them.\n', "Add a header"),
         ("a.csv", "id,party\n1,Green\n", "--column"),
         ("a.csv", "Prices soared this year.\nWages crawled behind them.\n", "Add a header"),
         ("a.csv", 'id,text\n1,"Time flies.\n2,It does.\n', "quotation mark"),
@@ -152,6 +156,38 @@ def test_a_bad_row_is_named_and_the_rest_go_on(tmp_path):
         "b.jsonl#3",
         "It does.",
     ]
+
+
+def test_excels_unicode_text_is_a_table(tmp_path):
+    assert contents(saved(tmp_path, "a.txt", delimited([HEADER, *ROWS], "\t", "\r\n").encode("utf-16"))) == CLEAN
+
+
+def test_a_title_over_a_mostly_empty_column(tmp_path):
+    rows = [["Survey 2024"], [], ["response", "code"], ["Time flies, they say."], ["It does.", "x"], ["It flew by."]]
+    assert [text for text, _ in contents(workbook(tmp_path / "a.xlsx", one=rows))] == [row[0] for row in rows[3:]]
+
+
+def test_a_merged_label_holds_for_each_of_its_rows(tmp_path):
+    rows = [["text", "party"], ["Time flies.", "Red"], ["It does."], ["It flew."], ["Hope fades.", "Green"]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", one=rows))
+    book["one"].merge_cells("B2:B3")
+    book.save(path)
+    assert [columns["party"] for _, columns in contents(path)] == ["Red", "Red", None, "Green"]
+
+
+def test_sheets_share_their_columns_and_others_are_named(tmp_path, capsys):
+    one, two = [["text", "Party"], ["Time flies.", "Red"]], [["text", "party "], ["It does.", "Green"]]
+    inputs = Inputs(io.BytesIO())
+    inputs.read(read(workbook(tmp_path / "a.xlsx", one=one, two=two, more=[["speech"], ["It flew."]])), [], len)
+    assert [document.columns for document in inputs] == [{"Party": "Red"}, {"Party": "Green"}]
+    assert "no column 'text': more" in capsys.readouterr().out
+
+
+def test_a_folders_review_sheets_and_densities_are_not_text(tmp_path):
+    saved(tmp_path, "a.txt", "Time flies.")
+    saved(tmp_path, "anna.csv", "word,pos,sentence,verdict,comment,id\nflies,VERB,Time [[flies]] by us.,,,tk1-0\n")
+    saved(tmp_path, "density.csv", "side,per_100,low,high\nfor,1,0,2\n")
+    assert contents(tmp_path) == [("Time flies.", {})]
 
 
 def test_sheets_that_differ_are_ambiguous(tmp_path):
@@ -236,6 +272,8 @@ def test_prefixed_labels_and_bad_ones(tmp_path):
     assert (sentence["doc"], sentence["words"], sentence["labels"]) == ("t", ["Time", "flies", "."], [0, 1, 0])
     [sentence] = read_labelled(saved(tmp_path, "a.csv", "sentence,label\n@PM_Modi soars,0 1\n"))
     assert (sentence["words"], sentence["labels"]) == (["@PM_Modi", "soars"], [0, 1])
+    [sentence] = read_labelled(saved(tmp_path, "a.csv", "sentence,label\nTime M_flies,1\n"))
+    assert (sentence["words"], sentence["labels"]) == (["Time", "flies"], [0, 1])
     for table, cause in (("Time flies,maybe,1", "label 'maybe'"), ("Time flies,1,2", "0 to 1"), ("Time,,0", "No word")):
         with pytest.raises(ValueError, match=cause):
             read_labelled(saved(tmp_path, "a.csv", f"sentence,label,w_index\n{table}\n"))

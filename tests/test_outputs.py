@@ -120,6 +120,13 @@ def test_spreadsheets(tmp_path, monkeypatch):
     assert list(read_table(tmp_path / "a.xlsx")) == [row | {"id": str(row["id"])} for row in rows]
 
 
+def test_a_long_cell_is_written_once(tmp_path):
+    document = annotated("a", "Prices soared, wages crawled and died.", copy="x" * 3000, side="for")
+    write_output(stored(tmp_path / "a.csv", document, columns={"copy": "str", "side": "str"}))
+    cells = [(row["word"], len(row["copy"]), row["side"]) for row in read_table(tmp_path / "a.csv")]
+    assert cells == [("soared", 3000, "for"), ("crawled", 0, "for"), ("died", 0, "for")]
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     write_table(tmp_path / "a.xlsx", [{"text": "old"}])
     with pytest.raises(ValueError, match="32,767"):

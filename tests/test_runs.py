@@ -110,6 +110,7 @@ def test_conll_tokens_come_back_one_for_one(detect, tmp_path):
     [
         ("a.csv -o a.csv", "one of the inputs"),
         (". -o ./a.csv", "one of the inputs"),
+        ("--text hello -o a.csv", "no run wrote"),
         ("a.csv -o out.pdf", "must end in"),
         ("a.csv -o no/out.csv", "no folder"),
         ("gone.txt", "no file or folder"),

@@ -1,7 +1,7 @@
 """CSV and TSV."""
 
 import csv
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ def read_delimited(path: Path, expect: Sequence[str], encoding: str | None, lega
     """The rows of a file whose cells are parted by commas, semicolons, tabs or bars."""
     csv.field_size_limit(2**31 - 1)
     with open_text(path, encoding, legacy) as file:
-        delimiters = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+        delimiters = ",;\t|" if path.suffix.lower() == ".csv" else "\t,;|"
         delimiter = max(delimiters, key=lambda delimiter: _fit(_head(file, delimiter), expect))
         # Programs write tab-separated files with no quoting, and spreadsheets with it.
         raw = delimiter == "\t" and not _is_well_quoted(file)
@@ -63,11 +63,14 @@ def _is_well_quoted(file: TextIO) -> bool:
     file.seek(0)
     if any('\t" ' in line for line in file):  # a quotation mark that is a token of a tokenised sentence
         return False
+    file.seek(0)
+    tabs = Counter(line.count("\t") for line in file if line.strip())
     try:
-        deque(_reader(file, "\t", strict=True), maxlen=0)
+        rows = sum(extent(row) > 0 for row in _reader(file, "\t", strict=True))
     except csv.Error:
         return False
-    return True
+    # If every line is a whole row, then a quotation that joins lines is the writer's own.
+    return rows >= tabs.total() or len(tabs) > 1 or 0 in tabs
 
 
 def write_delimited(file: BinaryIO, schema: pa.Schema, batches: Iterable[pa.RecordBatch], delimiter: str) -> None:

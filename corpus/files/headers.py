@@ -53,6 +53,9 @@ def find_header(head: Sequence[Sequence[Any]], expect: Sequence[str]) -> int:
     widths = Counter(filter(None, extents))
     width = max(widths, key=lambda width: (widths[width], width))
     first = next(index for index, count in enumerate(extents) if count >= width)
+    below = next((index for index in range(first + 1, len(head)) if extents[index]), first)
+    if extents[first] == 1 and below > first + 1 and extents[below] > 1 and any(extents[below + 1 : below + 2]):
+        first = below  # a title, over a table whose other columns are mostly empty
     for index in (first, *range(len(head))):
         possible = index <= first or width == 1 or not extents[index - 1]
         if possible and has_any(head[index], expect):

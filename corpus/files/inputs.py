@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ..study.annotated import SUFFIX, Document, store_of
 from . import conll
 from .cells import FORMATS, kind_of
-from .disk import ENGLISH, mended
+from .disk import ENGLISH, mended, open_text
+from .headers import has_any, plain
 from .prose import read_prose, read_text
 
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".docx", *FORMATS, *conll.SUFFIXES)
@@ -38,7 +39,7 @@ def find_files(paths: Sequence[Path], metadata: Path | None, say: Say) -> dict[s
     found: dict[str, tuple[str, Path]] = {}
     for path in paths:
         if path.is_dir():
-            files = [file for file in _walk(path) if not (metadata and _same(file, metadata))]
+            files = [file for file in _walk(path) if not (metadata and _same(file, metadata)) and not _is_ours(file)]
             if others := [file for file in files if file.suffix.lower() not in SUFFIXES]:
                 say(f"Passing over {len(others):,} file(s) of other kinds in {path}, such as {others[0].name}.")
             named = [(file.relative_to(path).as_posix(), file) for file in files if file.suffix.lower() in SUFFIXES]
@@ -65,6 +66,16 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path)
 
 
+def _is_ours(path: Path) -> bool:
+    """Whether a file is a review sheet or a table of densities."""
+    if path.suffix.lower() not in FORMATS:
+        return False
+    from .tables import first_row
+
+    row = first_row(path)
+    return bool(re.match(r"tk\d+-", str(row.get("id")))) or row.keys() >= {"per_100", "low", "high"}
+
+
 def _same(a: Path, b: Path) -> bool:
     return a.exists() and b.exists() and a.samefile(b)
 
@@ -87,7 +98,7 @@ def read_documents(files: dict[str, Path], reading: Reading, say: Say) -> Iterat
     for name, path in files.items():
         count = 0
         try:
-            for document in _read_file(path, name, reading):
+            for document in _read_file(path, name, reading, say):
                 if name in facts and isinstance(document, Document):
                     own = document.columns
                     own |= {f"metadata_{key}" if key in own else key: value for key, value in facts[name].items()}
@@ -97,7 +108,7 @@ def read_documents(files: dict[str, Path], reading: Reading, say: Say) -> Iterat
             yield ValueError(f"{name}, after row {count:,}: {error}" if count else f"{name}: {error}")
 
 
-def _read_file(path: Path, name: str, reading: Reading) -> Iterator[Document | ValueError]:
+def _read_file(path: Path, name: str, reading: Reading, say: Say) -> Iterator[Document | ValueError]:
     encoding, legacy = reading.encoding, reading.legacy
     if path == STANDARD_INPUT:
         yield Document(name, read_text(sys.stdin.buffer, encoding, legacy))
@@ -107,14 +118,26 @@ def _read_file(path: Path, name: str, reading: Reading) -> Iterator[Document | V
             *starts, _ = accumulate((len(word) + 1 for word in words), initial=0)
             ends = [start + len(word) for start, word in zip(starts, words, strict=True)]
             yield Document(f"{name}#{number}", " ".join(words), starts=starts, ends=ends, tokenised=True)
-    elif path.suffix.lower() in FORMATS:
+    elif path.suffix.lower() in FORMATS or _is_tabbed_table(path, reading):
         from .records import read_records
 
-        yield from read_records(path, name, reading.column, encoding, legacy)
+        yield from read_records(path, name, reading.column, encoding, legacy, say)
     elif path.suffix.lower() in ("", *SUFFIXES):
         yield read_prose(path, name, encoding, legacy)
     else:
         raise ValueError(f"Cannot read {path.suffix} files. Save it as one of {', '.join(SUFFIXES)}.")
+
+
+def _is_tabbed_table(path: Path, reading: Reading) -> bool:
+    """Whether a .txt file is Excel's tab-separated export: its first line names the text's column among others."""
+    if path.suffix.lower() != ".txt" or not path.is_file():
+        return False
+    with path.open("rb") as start:
+        if b"\t" not in start.readline(2000):
+            return False
+    with open_text(path, reading.encoding, reading.legacy) as file:
+        names = file.readline(2000).strip().split("\t")
+    return len(names) > 1 and has_any(names, [reading.column or "text"])
 
 
 class Inputs:
@@ -129,6 +152,7 @@ class Inputs:
         self.failures: list[str] = []
         self.digest = hashlib.sha256()
         self._spool = spool
+        self._spellings: dict[str, str] = {}
 
     def read(
         self, documents: Iterable[Document | ValueError], ignore: Sequence[re.Pattern], check: Callable[[str], None]
@@ -145,6 +169,7 @@ class Inputs:
             check(document.masked)
         except ValueError as error:
             return f"{document.name}: {error}"
+        document.columns = self._respelled(document.columns)
         line = json.dumps({name: value for name, value in vars(document).items() if value or name == "text"}).encode()
         self._spool.write(line + b"\n")
         self.digest.update(line)
@@ -153,6 +178,13 @@ class Inputs:
         for name, value in document.columns.items():
             self.columns[name] = kind_of(value, self.columns.get(name, ""))
         return None
+
+    def _respelled(self, row: dict[str, Any]) -> dict[str, Any]:
+        """`Party` in one table and `party` in the next are one column, unless a table has both."""
+        if row.keys() <= self.columns.keys():
+            return row
+        same = {self._spellings.setdefault(plain(name), name): value for name, value in row.items()}
+        return same if len(same) == len(row) else row
 
     def __iter__(self) -> Iterator[Document]:
         self._spool.seek(0)

@@ -1,5 +1,6 @@
 """A user's labelled English, for training, indexing and evaluation."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,7 @@ _LABELS = {
     **dict.fromkeys(["0", "0.0", "o", "l", "literal", "false", "no"], 0),
     **dict.fromkeys(["", "_", "?", str(UNKNOWN)], UNKNOWN),
 }
+_PREFIX = re.compile(r"(?<![A-Z_])M_")  # not as in @PM_Modi
 _TEXT = ("sentence", "sentence_txt", "sentence txt", "text")
 _TARGET = ("w_index", "w index", "v_index", "v index", "verb_idx", "target_position")
 
@@ -59,10 +61,10 @@ def _from_table(rows: list[dict]) -> list[LabelledSentence]:
     cells = [[as_text(row.get(name)).strip() for name in (text, label, target, pos, source)] for row in rows]
     if text and target and label:
         return _word_a_row(cells)
+    if any(_PREFIX.search(sentence) for sentence, *_ in cells):
+        return [from_prefixed(sentence, source) for sentence, *_, source in cells if sentence]
     if text and label:
         return list(_sentence_a_row(cells))
-    if text and any("M_" in sentence for sentence, *_ in cells):
-        return [from_prefixed(sentence, source) for sentence, *_, source in cells if sentence]
     raise ValueError(
         "Expected a column `sentence`, with `M_` before each metaphor or with a column `label`. "
         f"The columns are {', '.join(map(repr, names))}."

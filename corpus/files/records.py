@@ -1,13 +1,14 @@
 """Tables of documents, one a row, and tables of facts about files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
+from statistics import median
 
 from ..study.annotated import Document
 from .cells import as_text
-from .headers import Row, find_column, is_blank, plain
+from .headers import Row, find_column, plain
 from .tables import read_rows, read_table
 
 _SAMPLE = 200
@@ -21,10 +22,10 @@ _PROSE = re.compile(
 
 
 def read_records(
-    path: Path, name: str, column: str | None, encoding: str | None, legacy: str
+    path: Path, name: str, column: str | None, encoding: str | None, legacy: str, say: Callable[[str], None]
 ) -> Iterator[Document | ValueError]:
     """A document for each row, named `name#1` and so on, or the reason why the row is not one."""
-    rows = read_rows(path, [column or "text"], encoding, legacy)
+    rows = read_rows(path, [column or "text"], encoding, legacy, say)
     head = list(islice(rows, _SAMPLE))
     if not (sample := [row for row in head if isinstance(row, dict)]):
         raise ValueError(str(head[0]) if head else "The table has no rows of data.")
@@ -46,23 +47,32 @@ def _text_column(rows: list[Row], wanted: str | None) -> str:
         if (found := find_column(names, wanted)) is None:
             raise ValueError(f"There is no column {wanted!r}, only {_listed(names)}.")
         return found
-    cells = {name: [row[name][:300] for row in rows if isinstance(row.get(name), str)] for name in names}
+    cells = {
+        name: [cell[:300] for row in rows if isinstance(cell := row.get(name), str) and cell.strip()] for name in names
+    }
     lettered = [name for name in names if any(re.search(r"[^\W\d_]", cell) for cell in cells[name])]
     prose = [name for name in lettered if _mostly_prose(cells[name])]
     phrases = [name for name in lettered if len(names) == 1 or any(_PHRASE.search(cell) for cell in cells[name])]
     # Posts may be too short to look like prose, while their authors' profiles do.
     candidates = [name for name in names if name in prose or plain(name) == "text"] or phrases
+    if len(candidates) == 1 and plain(only := candidates[0]) != "text":  # a few notes may be the only prose
+        candidates += [name for name in phrases if len(cells[name]) >= 2 * len(cells[only])]
     if len(candidates) != 1:
         raise ValueError(f"Name the column that holds the text with --column: {_listed(candidates or names)}.")
-    like_data = candidates[0].endswith((".", "!", "。", "！")) or any(name.isdigit() for name in names)
-    if like_data and _PROSE.search(candidates[0]):
-        raise ValueError(f"The first row, {candidates[0]!r:.60}, looks like text. Add a header, or use --column.")
-    return candidates[0]
+    if _is_data(column := candidates[0], names, cells[column]):
+        raise ValueError(f"The first row, {column!r:.60}, looks like text. Add a header, or use --column.")
+    return column
+
+
+def _is_data(name: str, header: list[str], cells: list[str]) -> bool:
+    """Whether a column's name is really its first text. A survey's question is a name."""
+    ending = name.rstrip("\"'”’」)")[-1:]
+    like_cells = ending not in "?？:：" and bool(cells) and len(name) >= 0.6 * median(map(len, cells))
+    return bool(_PROSE.search(name)) and (ending in ".!。！" or like_cells or any(map(str.isdigit, header)))
 
 
 def _mostly_prose(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if not is_blank(cell)]
-    return 3 * sum(_PROSE.search(cell) is not None for cell in filled) >= len(filled)
+    return 3 * sum(_PROSE.search(cell) is not None for cell in cells) >= len(cells)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time
 from json.encoder import encode_basestring
 from pathlib import Path
@@ -40,13 +41,22 @@ def read_table(
         raise ValueError(f"{path}: {error}") from None
 
 
-def read_rows(path: Path, expect: Sequence[str], encoding: str | None, legacy: str) -> Iterator[Row | ValueError]:
+def first_row(path: Path) -> Row:
+    """A table's first row of data, to tell what kind it is. It is empty if the file is absent or no table."""
+    with suppress(ValueError, OSError):
+        return next(read_table(path), {})
+    return {}
+
+
+def read_rows(
+    path: Path, expect: Sequence[str], encoding: str | None, legacy: str, say: Callable[[str], None] = lambda _: None
+) -> Iterator[Row | ValueError]:
     """As `read_table`, but a row that cannot be read gives its error, and the rest go on."""
-    match check_format(path):
+    match ".tsv" if path.suffix.lower() == ".txt" else check_format(path):  # as Excel names it
         case ".xlsx":
             from .workbooks import read_workbook
 
-            yield from map(_simplified, read_workbook(path, expect))
+            yield from map(_simplified, read_workbook(path, expect, say))
         case ".parquet":
             with pq.ParquetFile(path) as file:
                 for batch in file.iter_batches(256, use_threads=False):

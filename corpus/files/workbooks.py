@@ -5,7 +5,8 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, BinaryIO
 import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
+from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from .delimited import write_lines
@@ -21,6 +23,8 @@ from .disk import MAX_UNPACKED, check_archive, mended
 from .headers import HEAD, Row, extent, find_header, has_any, name_cells
 
 MAX_ROWS, MAX_CELL = 1_048_576, 32_767
+_MAX_LABEL = 60  # characters; a longer merged cell is a text, which must be counted once
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _AWKWARD = re.compile("[<>&\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 _SHEET_START = (
     b'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
@@ -30,7 +34,7 @@ _SHEET_START = (
 )
 
 
-def read_workbook(path: Path, expect: Sequence[str]) -> Iterator[Row | ValueError]:
+def read_workbook(path: Path, expect: Sequence[str], say: Callable[[str], None]) -> Iterator[Row | ValueError]:
     """The rows of each visible sheet that has an expected column; if none has, of the one table that there is."""
     check_archive(path)
     try:
@@ -44,6 +48,8 @@ def read_workbook(path: Path, expect: Sequence[str]) -> Iterator[Row | ValueErro
                     f"The sheets {', '.join(map(repr, tables))} hold different tables. "
                     "Name a column of the one you mean with --column, or save it alone."
                 )
+            if chosen and (others := [title for title in tables if title not in chosen]):
+                say(f"Passing over sheet(s) of {path.name} with no column {expect[0]!r}: {', '.join(others)}.")
             for header, grid in (chosen or tables).values():
                 yield from name_cells(header, grid, parsed=False)
     except (KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
@@ -53,10 +59,31 @@ def read_workbook(path: Path, expect: Sequence[str]) -> Iterator[Row | ValueErro
 def _tables(book: Any, expect: Sequence[str]) -> Iterator[tuple[str, tuple[list[Any], Iterator[list[Any]]]]]:
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs write wrong ones, which would cut the table short
-        grid = ([_value(cell) for cell in row] for row in sheet.iter_rows())
+        grid = _grid(sheet)
         if sheet.sheet_state == "visible" and any(map(extent, head := list(islice(grid, HEAD)))):
             header = find_header(head, expect)
             yield sheet.title, (head[header], chain(head[header + 1 :], grid))
+
+
+def _grid(sheet: Any) -> Iterator[list[Any]]:
+    """A sheet's rows. A label that is merged down a column, such as a group's name, holds for each of its rows."""
+    with sheet._get_source() as source:  # openpyxl lists merged cells only if it loads the whole workbook
+        end = b"".join(deque(iter(lambda: source.read(1 << 22), b""), maxlen=2))  # they come after the rows
+    merged = [range_boundaries(cells.decode()) for cells in _MERGED.findall(end)]
+    tops = defaultdict(list)
+    for column, top, _, bottom in merged:
+        tops[top].append((column - 1, bottom))
+    labels: dict[int, tuple[Any, int]] = {}
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        row = list(map(_value, cells))
+        for column, (label, bottom) in labels.items():
+            if number <= bottom and extent(row):
+                row += [None] * (column + 1 - len(row))
+                row[column] = label
+        for column, bottom in tops.get(number, ()):
+            if column < len(row) and len(str(row[column])) <= _MAX_LABEL:
+                labels[column] = row[column], bottom
+        yield row
 
 
 def _value(cell: Any) -> Any:

@@ -51,10 +51,10 @@ def _batches(documents: Iterable[Document], layout: Layout, schema: pa.Schema) -
     facts: list[dict[str, Any]] = []
     counts: list[int] = []
     for document in documents:
-        for block in layout.blocks(document):
+        for shared, block in layout.blocks(document):
             for name, column in block.items():
                 cells[name] += column
-            facts.append(layout.facts(document))
+            facts.append(shared)
             counts.append(len(block["score"]))
             if len(cells["score"]) >= _BATCH_ROWS:
                 yield _batch(cells, facts, counts, schema)

@@ -9,6 +9,7 @@ from ..files.headers import plain
 from .annotated import DETECTION, PARTS, Document, Run
 
 CONTEXT_WORDS, CONTEXT_CHARACTERS = 8, 200
+LONG_CELL = 2000  # characters
 _BLOCK = 8192
 _LABELS = ("literal", "metaphor")
 _WORD_KINDS = {
@@ -46,27 +47,32 @@ class Layout:
         shown = range(len(verdicts)) if self.run.all_words else list(compress(range(len(verdicts)), verdicts))
         return [index for index in shown if document.pos[index] in self.run.pos] if self.run.pos else shown
 
-    def facts(self, document: Document) -> dict[str, Any]:
-        """The cells that all of a document's rows share."""
-        return {"doc": document.name} | {name: document.columns.get(source) for name, source in self.shared.items()}
+    def blocks(self, document: Document) -> Iterator[tuple[dict[str, Any], dict[str, Sequence[Any]]]]:
+        """A few thousand rows at a time: the cells that they share, and the others by column.
 
-    def blocks(self, document: Document) -> Iterator[dict[str, Sequence[Any]]]:
-        """The other cells by column, a few thousand rows at a time."""
+        A long cell, such as a translation, is in the document's first row only, or the table would grow as its square.
+        """
         shown, verdicts = self.shown(document), document.verdicts
-        for first in range(0, len(shown), _BLOCK):
-            rows = shown[first : first + _BLOCK]
-            if self.run.task == DETECTION:
-                columns, extras = _words(document, rows, verdicts), document.extras
-            else:
-                columns, extras = _metaphors(document, rows), dict(enumerate(document.metaphors))
-            if self.corrected:
-                columns["reviewed"] = [index in document.corrections for index in rows]
-            if self.corrected and document.labels:
-                columns["model_label"] = [_LABELS[document.labels[index]] for index in rows]
-            for name, default in (("decided_by", "model"), ("explanation", None)):
-                if name in self.kinds and name not in self.shared:
-                    columns[name] = [extras.get(index, {}).get(name, default) for index in rows]
-            yield columns
+        facts = {"doc": document.name} | {name: document.columns.get(source) for name, source in self.shared.items()}
+        long = {name: None for name, value in facts.items() if len(str(value)) > LONG_CELL}
+        if long and shown:
+            yield facts, self._columns(document, shown[:1], verdicts)
+        for first in range(bool(long), len(shown), _BLOCK):
+            yield facts | long, self._columns(document, shown[first : first + _BLOCK], verdicts)
+
+    def _columns(self, document: Document, rows: Sequence[int], verdicts: list[bool]) -> dict[str, Sequence[Any]]:
+        if self.run.task == DETECTION:
+            columns, extras = _words(document, rows, verdicts), document.extras
+        else:
+            columns, extras = _metaphors(document, rows), dict(enumerate(document.metaphors))
+        if self.corrected:
+            columns["reviewed"] = [index in document.corrections for index in rows]
+        if self.corrected and document.labels:
+            columns["model_label"] = [_LABELS[document.labels[index]] for index in rows]
+        for name, default in (("decided_by", "model"), ("explanation", None)):
+            if name in self.kinds and name not in self.shared:
+                columns[name] = [extras.get(index, {}).get(name, default) for index in rows]
+        return columns
 
 
 def _words(document: Document, rows: Sequence[int], verdicts: list[bool]) -> dict[str, Sequence[Any]]:

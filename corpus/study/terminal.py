@@ -26,8 +26,8 @@ def print_tsv(documents: Iterable[Document], layout: Layout, file: TextIO) -> No
     writer = csv.writer(file, delimiter="\t", lineterminator="\n")
     writer.writerow(map(_cell, layout.kinds))
     for document in documents:
-        facts = {name: repeat(_cell(value)) for name, value in layout.facts(document).items()}
-        for block in layout.blocks(document):
+        for shared, block in layout.blocks(document):
+            facts = {name: repeat(_cell(value)) for name, value in shared.items()}
             columns = [facts.get(name) or _cells(block[name], kind) for name, kind in layout.kinds.items()]
             writer.writerows(zip(*columns, strict=False))
         file.flush()
