@@ -18,6 +18,7 @@ KINDS = {
 }
 # A folder cannot be loaded without one of these, and it says which family the folder belongs to.
 KEY_FILES = ("config.json", "adapter_config.json", "index.json")
+KIND_FILES = ("facts.json", "config.json", "index.json")
 INDEX_FILES = ("index.json", "index.faiss", "examples.parquet")
 FILES = (
     *("README.md", "facts.json", "modeling_tropekit.py"),
@@ -52,7 +53,7 @@ def damaged(file: Path, cause: object) -> CheckpointError:
 
 def kind_of(folder: Path) -> str | None:
     """What tropekit saved in a folder: a kind of model, `"laida-adapter"` or `"index"`. `None` for anything else."""
-    for file in ("facts.json", "config.json", "index.json"):
+    for file in KIND_FILES:
         with suppress(OSError, ValueError, LookupError, TypeError):
             content = json.loads((folder / file).read_bytes())
             if "format_version" not in content:
@@ -92,7 +93,7 @@ def replacing(folder: str | Path) -> Iterator[Path]:
 
     Other files in the folder stay, and so does the folder itself, which may be a mount or the working directory.
     """
-    folder = Path(folder).resolve()
+    folder = Path(folder).expanduser().resolve()
     check_replaceable(folder, files=())
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".tropekit-", dir=folder if folder.exists() else folder.parent))

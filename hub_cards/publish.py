@@ -4,12 +4,13 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import TropekitError
 from .cards import base_model, render_card
 from .facts import read_facts
-from .folders import KEY_FILES, LAYOUT, damaged, kind_of, saved_files
+from .folders import KEY_FILES, KIND_FILES, LAYOUT, damaged, kind_of, saved_files
 from .terms import source
 
 Upload = dict[str, Path | bytes]
@@ -103,15 +104,23 @@ def _commit(api: Any, folder: Path, repo: str, private: bool, message: str) -> s
     if private and info.private is False:
         raise ValueError(f"{repo} is public. To publish there, use `tropekit push --public` or private=False.")
     upload = _upload(folder, repo)
-    stale = sorted({file.rfilename for file in info.siblings or []}.intersection(LAYOUT) - upload.keys())
-    if set(stale).intersection(KEY_FILES):
+    present = {file.rfilename for file in info.siblings or []}.intersection(LAYOUT)
+    if present.intersection(KEY_FILES) and _kind_on_hub(api, repo, present) != kind_of(folder):
         raise ValueError(f"{repo} holds something else, which this {kind_of(folder)} would replace. Use another name.")
+    stale = sorted(present - upload.keys())
     operations = [CommitOperationAdd(file, content) for file, content in upload.items()]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "It seems that you are about to commit a data file")  # the examples
         api.create_commit(repo, [*operations, *map(CommitOperationDelete, stale)], commit_message=message)
     print(f"Pushed to {url} ({'private' if info.private else 'public'}).", file=sys.stderr)
     return str(url)
+
+
+def _kind_on_hub(api: Any, repo: str, present: set[str]) -> str | None:
+    with TemporaryDirectory() as folder:
+        for file in present.intersection(KIND_FILES):
+            api.hf_hub_download(repo, file, local_dir=folder)
+        return kind_of(Path(folder))
 
 
 def _upload(folder: Path, repo: str) -> Upload:

@@ -50,7 +50,9 @@ SOURCES = {
     **dict.fromkeys(("english-bank", "english-pairs", "english-senses", "english-dev"), _OURS),
     **dict.fromkeys(("chinese-bank", "chinese-questions"), _OURS),
     "nltk-mix": _NLTK._replace(credit=f"unlabelled {_NLTK.credit}"),
-    "nltk-mix-rated": _NLTK._replace(credit=f"{_NLTK.credit}; its doubtful words model-labelled for tropekit"),
+    "nltk-mix-rated": _NLTK._replace(
+        credit=f"{_NLTK.credit}; its doubtful words model-labelled for tropekit, after examples from VUA-20"
+    ),
     **dict.fromkeys(("vua18", "vua20", "vua-verbs"), _VUA),
     **dict.fromkeys(("mohx", "mohx-300"), _MOHX),
     **dict.fromkeys(("trofi", "trofi-300"), _TROFI),

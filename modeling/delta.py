@@ -116,7 +116,7 @@ class DeltaModel(Publishable, PreTrainedModel):
         """
         keywords = {key: value for key, value in keywords.items() if value is not None and key not in _UNUSED_KEYWORDS}
         hub = {key: keywords.pop(key) for key in HUB_KEYWORDS if key in keywords}
-        dtype = keywords.pop("dtype", None)
+        dtype = keywords.pop("dtype", keywords.pop("torch_dtype", None))  # transformers takes either
         device = one_device(keywords.pop("device", keywords.pop("device_map", "cpu")))
         folder = fetch(name, **hub)
         saved = read_config(cls.config_class, folder, name)

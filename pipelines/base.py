@@ -52,7 +52,8 @@ class MetaphorPipeline(Publishable, Pipeline):
     def __init__(self, model: Any, **keywords: Any) -> None:
         if not isinstance(model, self.model_class):
             raise ValueError(f"This task needs a {self.model_class.__name__}, not a {type(model).__name__}.")
-        dtype = keywords.pop("dtype", None) or model.requested_dtype
+        if (dtype := keywords.pop("dtype", None)) in (None, "auto"):
+            dtype = model.requested_dtype
         self.hub_access = model.hub_access | hub_access(keywords)
         keywords = {name: value for name, value in keywords.items() if name not in ACCESS_KEYWORDS}
         super().__init__(model, **{"tokenizer": model.tokenizer} | keywords)

@@ -216,6 +216,28 @@ def test_a_push_is_one_private_commit_of_the_saved_files_alone(hub, saved, capsy
     assert main(["push", str(saved / "index"), "me/one"]) == 1 and "holds something else" in capsys.readouterr().err
 
 
+def test_a_push_does_not_replace_another_model(hub, saved, capsys):
+    assert main(["push", str(saved), "me/two"]) == 0
+    repo = hub.repos["me/two"]
+    for theirs in ({"facts.json": b'{"format_version": 1, "kind": "components"}'}, {"model.safetensors": b"weights"}):
+        repo.commit(files := {"config.json": b'{"model_type": "bert"}', **theirs})
+        assert main(["push", str(saved), "me/two"]) == 1 and "holds something else" in capsys.readouterr().err
+        assert repo.files == files
+
+
+def test_the_home_folder_is_the_same_for_saving_and_loading(model, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    model.save_pretrained("~/mine")
+    assert type(model).from_pretrained("~/mine").fingerprint == model.fingerprint
+
+
+@pytest.mark.parametrize("keyword", ["dtype", "torch_dtype"])
+def test_a_models_own_dtype_outlasts_transformers_default(saved, model, keyword):
+    exact = type(model).from_pretrained(saved, **{keyword: torch.float32})
+    assert pipeline("metaphor-detection", exact, dtype="auto").precision == "float32"
+
+
 def test_a_dry_run_shows_everything_and_sends_nothing(hub, saved, capsys):
     hub.requests.clear()
     assert main(["push", str(saved), "me/dry", "--dry-run"]) == 0

@@ -29,10 +29,10 @@ Example = dict[str, Any]
 
 
 class Embedder:
-    """Texts to vectors, at the precision that the hardware does best. A text counts by its first `MAX_TOKENS`."""
+    """Texts to vectors, by default at the hardware's best precision. A text counts by its first `MAX_TOKENS`."""
 
-    def __init__(self, encoder: LinguisticEncoder) -> None:
-        self.engine = tuned(encoder, choose_precision(encoder.requested_dtype, encoder.device))
+    def __init__(self, encoder: LinguisticEncoder, dtype: Any = None) -> None:
+        self.engine = tuned(encoder, choose_precision(dtype or encoder.requested_dtype, encoder.device))
         self.device = encoder.device
 
     @torch.no_grad()
@@ -82,9 +82,9 @@ class Retriever:
     first) or "none". The bank is opened, or built, on first use.
     """
 
-    def __init__(self, encoder: LinguisticEncoder, examples: Any = None, mode: str = "gat") -> None:
+    def __init__(self, encoder: LinguisticEncoder, examples: Any = None, mode: str = "gat", dtype: Any = None) -> None:
         check_mode(mode)
-        self.encoder, self.examples, self.mode = encoder, examples, mode
+        self.encoder, self.examples, self.mode, self.dtype = encoder, examples, mode, dtype
 
     def nearest(self, texts: Sequence[str], k: int = 3, exclude_own: bool = False) -> list[list[Example]]:
         """For each text, up to `k` examples of different texts, nearest first.
@@ -125,7 +125,7 @@ class Retriever:
 
     @cached_property
     def _embedder(self) -> Embedder:
-        return Embedder(self.encoder)
+        return Embedder(self.encoder, self.dtype)
 
     @cached_property
     def _rows(self) -> list[Example]:

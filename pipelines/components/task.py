@@ -133,9 +133,11 @@ class MetaphorComponentsPipeline(MetaphorPipeline):
         owner = chooser if chooser and chooser.retriever is not None else self.model
         if (encoder := owner.retriever) is None:
             raise ValueError("This model has no retriever to find examples with. Train one: `tropekit train encoder`.")
-        examples = self._examples(options)
+        examples, precision = self._examples(options), self._precision(options.dtype)
         name = "adapter's retriever" if owner is chooser else "retriever"
         retriever = self._resource(
-            f"{name}, {mode}", (encoder, examples), lambda: Retriever(encoder.to(self.device), examples, mode)
+            f"{name}, {mode}",
+            (encoder, examples, precision),
+            lambda: Retriever(encoder.to(self.device), examples, mode, precision),
         )
         return retriever.nearest(texts)

@@ -43,8 +43,8 @@ def as_dictionary(value: Any) -> Dictionary | None:
         return Oxford()
     if isinstance(value, Dictionary):
         return value
-    if isinstance(value, str | PathLike) and Path(value).is_file():
-        return SenseFile(Path(value))
+    if isinstance(value, str | PathLike) and (file := Path(value).expanduser()).is_file():
+        return SenseFile(file)
     raise ValueError(f"dictionary must be 'wordnet', 'oxford', False or a file of senses that exists, not {value!r}.")
 
 

@@ -18,7 +18,9 @@ _HEDGE = rf"(?![\s,.;–—-]*(?:and|or|but)(?: also)? (?:{_ANY})\s*(?:[.,;:!]|$
 _CLAUSE_END = r"(?=[ \t]*(?:$|[.,;:!(–—]|-\s|because\b))"
 _FIELD = r"(?P<final>final )?(?:answer|verdict|label)(?: is:?|[ \t]*:)\s*"
 _FLAGS = re.IGNORECASE | re.MULTILINE
-_OPENING = re.compile(rf"\A{_VERDICT}{_HEDGE}{_CLAUSE_END}", _FLAGS)
+# Not a verdict but a heading or an adverb: "Metaphor: no", "Literally, it means ...".
+_LEAD_IN = r"(?:metaphor|literal)\w*[ \t]*:\s*(?:no|not|none|false|to)\b|\w+ly,(?! because\b)"
+_OPENING = re.compile(rf"\A(?!{_LEAD_IN}){_VERDICT}{_HEDGE}{_CLAUSE_END}", _FLAGS)
 _ANSWER_LINE = re.compile(rf"^[ \t#-]*(?:\d+[.)] )?{_FIELD}{_VERDICT}{_HEDGE}{_CLAUSE_END}", _FLAGS)
 _LAST_SENTENCE = re.compile(
     rf"(?:^|(?<=[.!?] ))(?:(?:so|therefore|thus),? )?(?:the |my )?{_FIELD}{_VERDICT}\.?\Z", _FLAGS
