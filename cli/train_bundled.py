@@ -9,23 +9,21 @@ from typing import Any
 
 _LABELLED = "--data vua20 english-senses english-pairs english-bank --epochs 1"
 _PLAIN = f"{_LABELLED} --teacher {{large}} {{base}} --unlabelled nltk-mix --unlabelled-limit 16000"
-_RATED = f"{_LABELLED} --teacher {{large}} {{base}} --unlabelled nltk-mix-rated --unlabelled-limit 16000"
-# The large model is slow, so its pupil scores the rest of the text.
-_REST = f"{_LABELLED} --teacher {{pupil}} --unlabelled nltk-mix-rated --unlabelled-skip 15614"
+_RATED = "--teacher {pupil} --unlabelled nltk-mix-rated --accumulation 2"
 # A name in braces is the folder of another stage, which is trained first.
 STAGES = {
     "base": "melbert --data vua20 english-pairs english-bank --epochs 4 --learning-rate 6e-4 --frozen-layers 3",
     "large": "melbert --data vua20 --base FacebookAI/roberta-large --layers 20 --frozen-layers 8 --rank 16 "
     "--epochs 2 --learning-rate 4e-4",
     "pupil": f"melbert --from {{base}} {_PLAIN} --learning-rate 4e-4",
-    "rated": f"melbert --from {{pupil}} {_RATED} --learning-rate 6e-4 --seed 1",
-    "melbert": f"melbert --from {{rated}} {_REST} --learning-rate 5e-4 --seed 2",
+    "rated": f"melbert --from {{pupil}} --data english-senses --dev vua20 {_RATED} "
+    "--epochs 2 --learning-rate 8e-4 --seed 1",
+    "melbert": f"melbert --from {{rated}} {_LABELLED} {_RATED} --learning-rate 4e-4 --seed 2",
     "small": "melbert --data vua20 english-bank --base distilbert/distilroberta-base --teacher {base} "
     "--frozen-layers 1 --epochs 2 --learning-rate 1e-3",
     "five": f"melbert --from {{small}} --layers 5 {_PLAIN} --learning-rate 8e-4",
     "three": f"melbert --from {{five}} --layers 3 {_PLAIN} --learning-rate 1.2e-3 --seed 1",
-    "three-rated": f"melbert --from {{three}} {_RATED} --learning-rate 1.2e-3 --seed 2",
-    "fast": f"melbert --from {{three-rated}} {_REST} --learning-rate 1.2e-3 --seed 3",
+    "fast": f"melbert --from {{three}} {_LABELLED} {_RATED} --learning-rate 1.5e-3 --seed 2",
     "melbert-vua18": "melbert --data vua18",
     "components": "components",
 }

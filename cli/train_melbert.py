@@ -30,7 +30,6 @@ def add_stages(stages: Any) -> None:
         help="text for them to label: nltk-mix, nltk-mix-rated or files",
     )
     parser.add_argument("--unlabelled-limit", type=positive, metavar="N", help="use only N of its sentences")
-    parser.add_argument("--unlabelled-skip", type=positive, metavar="N", help="leave out its first N sentences")
     method = parser.add_mutually_exclusive_group()
     method.add_argument(
         "--rank", type=positive, default=32, help="LoRA's rank (default 32; a trained model keeps its own)"
@@ -52,8 +51,8 @@ def run(args: Namespace) -> None:
         raise ValueError("--frozen-layers cannot change in a trained model. Leave it out with --from.")
     if args.unlabelled and not args.teacher:
         raise ValueError("--unlabelled needs a --teacher to label the text.")
-    if (args.unlabelled_limit or args.unlabelled_skip) and not args.unlabelled:
-        raise ValueError("--unlabelled-limit and --unlabelled-skip need --unlabelled.")
+    if args.unlabelled_limit and not args.unlabelled:
+        raise ValueError("--unlabelled-limit needs --unlabelled.")
     if args.start and args.layers and not args.teacher:
         raise ValueError(
             "A trained model that loses layers must learn again. Name a --teacher, such as the model itself."
@@ -68,7 +67,6 @@ def run(args: Namespace) -> None:
         args.start,
         args.teacher,
         args.unlabelled,
-        args.unlabelled_skip,
         args.unlabelled_limit,
         rank,
         args.layers,

@@ -143,9 +143,7 @@ def test_plain_text_passes_on_what_the_labels_do_not_say(tiny_base, tmp_path, ca
     assert train("student", *student) == 1
     assert "needs a --teacher" in capsys.readouterr().err
     student += ["--teacher", tmp_path / "teacher"]
-    assert train("student", *student, "--unlabelled-skip", 150) == 1
-    assert "has 150 sentences" in capsys.readouterr().err
-    assert train("student", *student, "--unlabelled-skip", 10) == 0
+    assert train("student", *student, "--unlabelled-limit", 140) == 0
     assert MelBertForMetaphorDetection.from_pretrained(tmp_path / "student").facts["settings"]["sentences"] == 141
     assert flagged(tmp_path / "student") == ["soared"]
     assert MelBertForMetaphorDetection.from_pretrained(tmp_path / "student").encoder.config.num_hidden_layers == 2
@@ -205,7 +203,7 @@ def test_bundled_stages_run_in_order_and_only_once(tmp_path):
         add_arguments(parser := ArgumentParser())
         return [parser.parse_args(words).output.name for words in commands("fast", Path("out"), tmp_path / "a b")]
 
-    later = ["small", "large", "five", "three", "three-rated", "pupil", "out"]
+    later = ["small", "large", "five", "three", "pupil", "out"]
     assert planned() == ["base", *later]
     (tmp_path / "a b/base").mkdir(parents=True)
     (tmp_path / "a b/base/config.json").touch()
@@ -333,5 +331,11 @@ def test_components_command_reports_out_of_fold(tiny_base, tiny_components, tmp_
     assert model.judge[1:].any()
     assert model.retriever.index is not None
 
-    assert main(["train", "components", *data, "--from", str(tmp_path / "model"), "-o", str(tmp_path / "more")]) == 0
-    assert torch.equal(MetaphorComponentsModel.from_pretrained(tmp_path / "more").judge, model.judge)
+    def adapted(*more):
+        start = ["--from", str(tmp_path / "model"), "-o", str(tmp_path / "more")]
+        assert main(["train", "components", *data, *more, *start]) == 0
+        return MetaphorComponentsModel.from_pretrained(tmp_path / "more")
+
+    on_new_data = adapted("--data", "chinese-questions")
+    assert on_new_data.facts["results"] and torch.equal(on_new_data.judge, model.judge)
+    assert not adapted().facts["results"]

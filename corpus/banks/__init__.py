@@ -1,7 +1,7 @@
 """Examples written for this project by a language model. All their labels are model-labelled.
 
 `english` and `chinese` are the starter banks, `english_dev` is only for development, and the other sentences are only
-for training. In the English tables, square brackets mark the labelled word.
+for training. In the English tables, square brackets mark the labelled word. `english_ratings` labels others' text.
 """
 
 import csv

@@ -34,7 +34,6 @@ from .evaluation import score_choices, score_extraction
 from .heads import fit_components, fit_judge
 
 PRETRAINING = Schedule(epochs=1, learning_rate=7e-4, warmup=0.06, average=0.05)
-ROUNDS = 2  # of pre-training, each on new samples of the corpora and with new rule-made distractors
 ADAPTATION = Schedule(epochs=2, learning_rate=2.5e-4)
 # The most lessons that pre-training takes from a corpus. Named twice, a corpus is taken twice.
 SAMPLE_SIZES = {"similes": 4000, "cmdag": 2500}
@@ -62,14 +61,13 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
     check_output(output, "components", push_to_hub)
     accelerator, rng, stages = Accelerator(), random.Random(schedule.seed), Path(f"{output}.checkpoint")
     set_seed(schedule.seed)
-    background = _background(recipe, rng)
+    sizes = [(name, recipe.limit or SAMPLE_SIZES.get(name)) for name in recipe.pretrain]
+    background = [lesson for name, size in sizes for lesson in load_lessons(name, rng, size)]
     lessons = [lesson for name in recipe.data for lesson in load_lessons(name, rng, recipe.limit)]
     model = _starting_model(recipe)
-    rounds = ROUNDS if background and not recipe.start else 0
-    for turn in range(rounds):
-        pretraining = replace(PRETRAINING, seed=schedule.seed + turn)
-        drawn = _background(recipe, random.Random(pretraining.seed))
-        fit_components(model, drawn, pretraining, recipe.rank, stages / f"pretraining-{turn}", accelerator)
+    if pretrains := bool(background) and not recipe.start:
+        pretraining = replace(PRETRAINING, seed=schedule.seed)
+        fit_components(model, background, pretraining, recipe.rank, stages / "pretraining", accelerator)
     literal = [lesson for lesson in background if lesson.metaphors == []]
     literal = sample(literal, round(LITERAL_SHARE * len(lessons)) + 1, schedule.seed)
 
@@ -79,7 +77,8 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
         return Reader(tuned(start, choose_precision(None, accelerator.device)))
 
     held_out: list[_HeldOut] = []
-    for fold, texts in enumerate(_folds(lessons, recipe.folds, rng)):
+    seen = any(Path(name).name in model.facts.get("data", []) for name in recipe.data)  # then no fold is unseen
+    for fold, texts in enumerate([] if seen else _folds(lessons, recipe.folds, rng)):
         reader = adapt(copy.deepcopy(model), [lesson for lesson in lessons if lesson.text not in texts], f"fold-{fold}")
         held_out += _predict(reader, [lesson for lesson in lessons if lesson.text in texts and lesson.options], fold)
     reader = adapt(model, lessons, "final")
@@ -100,8 +99,8 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
     sources = [*model.facts.get("data", []), *(Path(name).name for name in recipe.pretrain + recipe.data)]
     settings = {"lora_rank": model.lora_rank, "folds": recipe.folds, "threshold": model.config.threshold}
     settings |= {"sentences": len(lessons), **schedule.settings()}
-    if rounds:
-        settings |= {"pretraining_rounds": rounds, "pretraining_sentences": len(background)}
+    if pretrains:
+        settings["pretraining_sentences"] = len(background)
     model.facts = {
         "data": list(dict.fromkeys(sources)),
         "settings": {name: value for name, value in settings.items() if value is not None},
@@ -109,11 +108,6 @@ def train_components(recipe: Recipe, schedule: Schedule, output: Path, push_to_h
         "command": recipe.command,
     }
     finish(model, output, accelerator, push_to_hub)
-
-
-def _background(recipe: Recipe, rng: random.Random) -> list[Lesson]:
-    sizes = [(name, recipe.limit or SAMPLE_SIZES.get(name)) for name in recipe.pretrain]
-    return [lesson for name, size in sizes for lesson in load_lessons(name, rng, size)]
 
 
 def _starting_model(recipe: Recipe) -> MetaphorComponentsModel:

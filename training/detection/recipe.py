@@ -10,7 +10,7 @@ from accelerate.utils import set_seed
 from ...corpus.banks import english_bank
 from ...corpus.english import BENCHMARKS, UNKNOWN
 from ...corpus.files.inputs import Say
-from ...corpus.unlabelled import load_unlabelled
+from ...corpus.unlabelled import RATED, load_unlabelled
 from ...modeling.engine import choose_precision, layer_stack, tuned
 from ...modeling.melbert import MelBertForMetaphorDetection
 from ...pipelines.detection.datastore import build_datastore
@@ -27,6 +27,8 @@ from .teaching import distil
 FROM_BASE = Schedule(epochs=3, learning_rate=5e-4, average=0.1)
 FROM_TRAINED = Schedule(epochs=3, learning_rate=1.5e-4, batch_tokens=384)
 FULL_LEARNING_RATE = 3e-5
+# The teachers' share in the target of a word that has a label, or a rating. Ratings are already graded.
+SHARE_IN_LABELS, SHARE_IN_RATINGS = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,6 @@ class Recipe:
     start: str | None = None
     teachers: list[str] = field(default_factory=list)
     unlabelled: list[str] = field(default_factory=list)
-    unlabelled_skip: int | None = None
     unlabelled_limit: int | None = None
     rank: int | None = 32
     layers: int | None = None
@@ -63,14 +64,12 @@ def train_melbert(recipe: Recipe, schedule: Schedule, output: Path, say: Say, pu
     teachers = [MelBertForMetaphorDetection.from_pretrained(name) for name in recipe.teachers]
     inherited = [name for earlier in (model, *teachers) for name in earlier.facts.get("data", [])]
     sources = [*inherited, *(Path(name).name for name in recipe.data + recipe.unlabelled)]
-    if "vua20" in sources and "vua18" in _dev_names(recipe):
-        raise ValueError("A model trained on VUA-20 has seen VUA-18's development data. Develop on vua20 instead.")
+    if {"vua20", RATED}.intersection(sources) and "vua18" in _dev_names(recipe):
+        raise ValueError(f"vua20 and {RATED} draw on VUA-18's development data. Develop on vua20 instead.")
     if teachers:
         text: list[Any] = load_unlabelled(recipe.unlabelled, say, recipe.encoding)
-        if text and len(text) <= (recipe.unlabelled_skip or 0):
-            raise ValueError(f"--unlabelled-skip leaves nothing: the text has {len(text):,} sentences.")
-        text = text[recipe.unlabelled_skip :][: recipe.unlabelled_limit][: recipe.limit]
-        taught = distil(list(map(scorer, teachers)), text or train)
+        text = text[: recipe.unlabelled_limit][: recipe.limit]
+        taught = distil(list(map(scorer, teachers)), text or train, SHARE_IN_RATINGS if text else SHARE_IN_LABELS)
         targets = train + taught if text else taught
         del teachers
     elif recipe.start:

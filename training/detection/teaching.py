@@ -21,14 +21,14 @@ from .calibration import sigmoid
 CHUNK_TOKENS = 10_000
 
 
-def distil(teachers: Sequence[Scorer], sentences: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Sentences whose labels are averaged with the teachers' score, which also stands in for unknown labels."""
+def distil(teachers: Sequence[Scorer], sentences: Sequence[dict[str, Any]], share: float) -> list[dict[str, Any]]:
+    """Sentences in which the teachers' score stands in for unknown labels, and has this `share` in known ones."""
     chunks = list(groups((sentence["words"] for sentence in sentences), len, CHUNK_TOKENS))
     opinions = [[_opinion(teacher, chunk) for chunk in tqdm(chunks, "Asking a teacher")] for teacher in teachers]
     logits = np.mean([np.concatenate([part["logits"] for part in parts]) for parts in opinions], axis=0)
     labels, scores = labels_of(sentences), sigmoid(logits)
     tags = np.concatenate([part["pos"] for part in opinions[0]])
-    return relabelled(sentences, np.where(labels == UNKNOWN, scores, (labels + scores) / 2), tags)
+    return relabelled(sentences, np.where(labels == UNKNOWN, scores, (1 - share) * labels + share * scores), tags)
 
 
 def _opinion(teacher: Scorer, sentences: list[list[str]]) -> dict[str, NDArray]:
