@@ -18,7 +18,9 @@ STAGES = {
     "pupil": f"melbert --from {{base}} {_PLAIN} --learning-rate 4e-4",
     "rated": f"melbert --from {{pupil}} --data english-senses --dev vua20 {_RATED} "
     "--epochs 2 --learning-rate 8e-4 --seed 1",
-    "melbert": f"melbert --from {{rated}} {_LABELLED} {_RATED} --learning-rate 4e-4 --seed 2",
+    "settled": f"melbert --from {{rated}} {_LABELLED} {_RATED} --unlabelled-limit 8000 --learning-rate 4e-4 --seed 2",
+    "melbert": f"melbert --from {{settled}} {_LABELLED} {_RATED} --unlabelled-limit 14000 "
+    "--learning-rate 3e-4 --seed 3",
     "small": "melbert --data vua20 english-bank --base distilbert/distilroberta-base --teacher {base} "
     "--frozen-layers 1 --epochs 2 --learning-rate 1e-3",
     "five": f"melbert --from {{small}} --layers 5 {_PLAIN} --learning-rate 8e-4",
