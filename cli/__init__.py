@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -26,8 +27,10 @@ def program() -> int:
     """`main` as a process of its own.
 
     Importing torch and transformers makes a million long-lived objects. Sparing the garbage collector from walking
-    them again and again, and once more on exit, saves over a second.
+    them again and again, and once more on exit, saves over a second. oneDNN would keep a thousand kernels, over 100 MB,
+    though batches are sorted by length and need only the latest.
     """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()

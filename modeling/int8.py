@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 PROBE_TOKENS = 32
+_SHAPE_STEP = 32  # tokens
 _ONE_BY_ONE = [1, 1], [0, 0], [1, 1], 1  # a convolution's stride, padding, dilation and groups
 
 
@@ -56,10 +57,13 @@ class Int8Matrix:
         """`x @ weight.T`, in units of `x.step`."""
         operands = 1.0, 0, self.packed, self.scales, self.zeros, self.offset
         result: tuple[Any, ...] = 1.0, 0, torch.float32, "none", [], ""
+        # oneDNN keeps a kernel for every shape, hundreds of megabytes in all, so long inputs come in few shapes.
+        tokens = len(x.data)
+        rows = x.data if tokens < 4 * _SHAPE_STEP else nn.functional.pad(x.data, (0, 0, 0, -tokens % _SHAPE_STEP))
         if self.vnni:
-            return torch.ops.onednn.qlinear_pointwise(x.data, *operands, *result)
-        image = x.data[None, None].permute(0, 3, 1, 2)  # one pixel high, with a pixel for each token
-        return torch.ops.onednn.qconv_pointwise(image, *operands, *_ONE_BY_ONE, *result)[0, :, 0].T
+            return torch.ops.onednn.qlinear_pointwise(rows, *operands, *result)[:tokens]
+        image = rows[None, None].permute(0, 3, 1, 2)  # one pixel high, with a pixel for each token
+        return torch.ops.onednn.qconv_pointwise(image, *operands, *_ONE_BY_ONE, *result)[0, :, 0].T[:tokens]
 
 
 class Rounder:
