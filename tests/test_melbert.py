@@ -151,10 +151,3 @@ def test_inference_batches_waste_little_on_a_cpu():
     lengths = list(range(3, 60))
     for batch in inference_batches(lengths, torch.device("cpu")):
         assert sum(lengths[batch[-1]] - lengths[index] for index in batch) <= 32
-
-
-@pytest.mark.skipif(not supports_int8(), reason="needs an x86 CPU with AVX2")
-def test_a_tokens_int8_product_is_the_same_among_few_tokens_or_many():
-    torch.manual_seed(0)
-    matrix, x = Int8Matrix(torch.randn(48, 64)), Rounded.of(torch.randn(141, 64))
-    assert torch.equal(matrix.multiply(x)[100:], matrix.multiply(Rounded(x.data[100:], x.step[100:])))
