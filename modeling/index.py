@@ -34,7 +34,8 @@ class _Unparsed(NamedTuple):
 
         try:
             vectors = faiss.deserialize_index(np.frombuffer(self.vectors, np.uint8))
-            rows = pq.ParquetFile(pa.BufferReader(self.rows)).read()
+            # An Arrow thread that still holds Python's bytes when the program ends aborts it.
+            rows = pq.ParquetFile(pa.BufferReader(self.rows), pre_buffer=False).read(use_threads=False)
         except (RuntimeError, ValueError, OSError) as error:
             raise damaged(self.folder, "its vectors or examples cannot be read") from error
         if vectors.ntotal != len(rows):
