@@ -4,7 +4,6 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import TropekitError
@@ -117,7 +116,7 @@ def _commit(api: Any, folder: Path, repo: str, private: bool, message: str) -> s
 
 
 def _kind_on_hub(api: Any, repo: str, present: set[str]) -> str | None:
-    with TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         for file in present.intersection(KIND_FILES):
             api.hf_hub_download(repo, file, local_dir=folder)
         return kind_of(Path(folder))

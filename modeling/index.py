@@ -34,7 +34,7 @@ class _Unparsed(NamedTuple):
 
         try:
             vectors = faiss.deserialize_index(np.frombuffer(self.vectors, np.uint8))
-            # An Arrow thread that still holds Python's bytes when the program ends aborts it.
+            # An Arrow thread that still holds Python's bytes when the program ends could abort it.
             rows = pq.ParquetFile(pa.BufferReader(self.rows), pre_buffer=False).read(use_threads=False)
         except (RuntimeError, ValueError, OSError) as error:
             raise damaged(self.folder, "its vectors or examples cannot be read") from error

@@ -33,7 +33,7 @@ class WordVectors:
     """A bounded cache of word vectors, in fp16.
 
     With a `file`, common words are kept between runs. A word is common if it is one piece of the encoder's
-    vocabulary, so rare words and names from a user's text never reach the disk.
+    vocabulary, so a user's rare words never reach the disk, though a common name may.
     """
 
     def __init__(self, encoder: Any, maker: WindowMaker, file: Path | None = None) -> None:
